@@ -1,0 +1,5 @@
+//! The `ruckus` binary: the bundled workloads behind the library's command line.
+
+fn main() -> std::process::ExitCode {
+    ruckus::cli::main()
+}
