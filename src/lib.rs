@@ -9,4 +9,6 @@ pub mod history;
 #[cfg(feature = "sim")]
 pub mod model;
 #[cfg(feature = "sim")]
+pub mod report;
+#[cfg(feature = "sim")]
 pub mod trace;

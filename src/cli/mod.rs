@@ -1,6 +1,8 @@
 //! The command line: one file per command.
 
+mod compare;
 mod exit;
+mod merge;
 
 use std::process::ExitCode;
 
@@ -19,7 +21,12 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Show what changed between two campaigns, and fail on a regression
+    Compare(compare::Arguments),
+    /// Combine the shards of a campaign into one report
+    Merge(merge::Arguments),
+}
 
 /// Runs the `ruckus` command line.
 pub fn main() -> ExitCode {
@@ -31,5 +38,8 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(arguments: Arguments) -> Result<Exit, Stop> {
-    match arguments.command {}
+    match arguments.command {
+        Command::Compare(options) => compare::execute(options, arguments.json),
+        Command::Merge(options) => merge::execute(options, arguments.json),
+    }
 }
