@@ -1,17 +1,58 @@
 //! Decides whether a history obeys a model, and says why not.
-#![allow(dead_code)]
+//!
+//! ```
+//! use ruckus::check::{Options, Verdict, check};
+//! use ruckus::history::EventKind::{Invoke, Ok};
+//! use ruckus::history::{Event, History};
+//! use ruckus::model::Model;
+//! use serde_json::Value::Null;
+//!
+//! let history = History::from_events([
+//!     Event::new(0, Invoke, "write", 1),
+//!     Event::new(0, Ok, "write", 1),
+//!     Event::new(1, Invoke, "read", Null),
+//!     Event::new(1, Ok, "read", Null),
+//! ])?;
+//! let outcome = check(&history, &Model::register(), &Options::default())?;
+//! assert_eq!(outcome.verdict, Verdict::Invalid);
+//! assert_eq!(
+//!     outcome.witness.unwrap().explanation,
+//!     "process 1 read nil (line 4), but the write of 1 (line 2) had finished before that read began"
+//! );
+//! # Result::<(), Box<dyn std::error::Error>>::Ok(())
+//! ```
 
+mod bank;
+mod chains;
+mod counter;
+mod custom;
+mod keys;
+mod kv;
+mod limits;
+mod lock;
+mod multi_register;
+mod mutex;
 mod outcome;
+mod queue;
+mod register;
+mod search;
+mod set;
+mod subject;
+mod words;
 
-use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::history::{EventKind, History, Operation};
-use crate::model::custom::Erased;
-use crate::model::{BuiltIn, Call, Model, Rules, Specification};
+use crate::history::History;
+use crate::history::value::shorten;
+use crate::model::infer::refuse_elle;
+use crate::model::{BuiltIn, Model, Rules, Verb, names};
+pub(crate) use limits::Watch;
 pub use outcome::{Error, Outcome, Verdict, Witness, WitnessOperation};
+use subject::{Finding, Subject};
+
+pub(crate) const NOTHING_SUCCEEDED: &str = "no operation succeeded, so the history shows nothing";
 
 /// Starting values and limits.
 #[derive(Clone, Debug)]
@@ -31,6 +72,8 @@ pub struct Options {
     pub step_limit: Option<u64>,
     /// How many keys to check at once. The default, 0, is one for each core; 1 starts no thread.
     pub threads: usize,
+    /// Called every few seconds with how far a long check has got.
+    pub progress: Option<fn(&str)>,
 }
 
 impl Default for Options {
@@ -43,24 +86,29 @@ impl Default for Options {
             memory_limit: Some(2 << 30),
             step_limit: None,
             threads: 0,
+            progress: None,
         }
     }
 }
 
-/// Checks a history against a model.
+/// Checks a history against a model, each key on its own.
 ///
 /// # Errors
-/// If the history has an operation that the model does not know.
+/// If the history or the options do not fit the model: an operation that it does not know, say, or a `cas` whose
+/// value is no pair.
 pub fn check(history: &History, model: &Model, options: &Options) -> Result<Outcome, Error> {
-    let mut keys: BTreeMap<_, Vec<Operation>> = BTreeMap::new();
-    for op in history.operations() {
-        if model.verb(op.f()).is_none() {
-            return Err(Error { line: Some(op.line()), cause: format!("{model} does not know {}", op.f()) });
-        }
-        if op.outcome() != EventKind::Fail {
-            keys.entry(history.records[op.index()].key).or_default().push(op);
-        }
-    }
+    check_within(history, model, options, &Watch::new(options.time_limit, options.memory_limit, options.progress))
+}
+
+/// [`check`] against a clock that is already running.
+pub(crate) fn check_within(
+    history: &History,
+    model: &Model,
+    options: &Options,
+    watch: &Watch,
+) -> Result<Outcome, Error> {
+    let verbs = verbs(history, model)?;
+    refuse_unused_options(model, options)?;
     let mut outcome = Outcome {
         model: model.name().to_owned(),
         verdict: Verdict::Valid,
@@ -73,118 +121,66 @@ pub fn check(history: &History, model: &Model, options: &Options) -> Result<Outc
         notes: history.notes.clone(),
     };
     if outcome.counts.values().all(|counts| counts.ok == 0) {
-        return Ok(Outcome { verdict: Verdict::Unknown, reason: Some("no operation succeeded".into()), ..outcome });
+        let reason = Some(NOTHING_SUCCEEDED.to_owned());
+        return Ok(Outcome { verdict: Verdict::Unknown, reason, ..outcome });
     }
-    for ops in keys.values() {
-        let found = match &model.0 {
-            Rules::BuiltIn(BuiltIn::Lock) => lock(ops),
-            Rules::BuiltIn(BuiltIn::FencedLock) => fence(ops),
-            Rules::BuiltIn(BuiltIn::Register | BuiltIn::CasRegister) => {
-                search(ops, &Register(options.initial.clone().unwrap_or_default()))
-            }
-            Rules::Custom(specification) => search(ops, &**specification),
-            Rules::BuiltIn(_) => return Err(Error { line: None, cause: format!("{model} is not written yet") }),
-        };
-        if let Some((what, culprits)) = found {
-            outcome.verdict = Verdict::Invalid;
-            outcome.failing_keys.extend(culprits[0].key());
-            let explanation = format!("{what}: {culprits:?}");
-            outcome
-                .witness
-                .get_or_insert(Witness { explanation, operations: culprits.into_iter().map(Into::into).collect() });
-        }
+    for (name, counts) in outcome.counts.iter().filter(|(_, counts)| counts.ok == 0) {
+        outcome.notes.push(format!(
+            "no {} succeeded: {} failed, {} timed out",
+            shorten(name),
+            counts.fail,
+            counts.info
+        ));
     }
+    keys::check_each(history, &verbs, options, watch, &|subject| check_key(subject, model), &mut outcome)?;
     Ok(outcome)
 }
 
-type Found<'a> = Option<(&'static str, Vec<Operation<'a>>)>;
-
-fn end(op: &Operation) -> usize {
-    op.completed().filter(|_| op.outcome() == EventKind::Ok).map_or(usize::MAX, |at| at.position)
+fn check_key(subject: &Subject<'_>, model: &Model) -> Finding {
+    match &model.0 {
+        Rules::BuiltIn(BuiltIn::Register | BuiltIn::CasRegister) => register::check(subject),
+        Rules::BuiltIn(BuiltIn::MultiRegister) => multi_register::check(subject),
+        Rules::BuiltIn(BuiltIn::Kv) => kv::check(subject),
+        Rules::BuiltIn(BuiltIn::FifoQueue) => queue::check(subject, true),
+        Rules::BuiltIn(BuiltIn::UnorderedQueue) => queue::check(subject, false),
+        Rules::BuiltIn(BuiltIn::Mutex) => mutex::check(subject),
+        Rules::BuiltIn(BuiltIn::Lock) => lock::check_holds(subject),
+        Rules::BuiltIn(BuiltIn::FencedLock) => lock::check_fences(subject),
+        Rules::BuiltIn(BuiltIn::Set) => set::check(subject),
+        Rules::BuiltIn(BuiltIn::Counter) => counter::check(subject),
+        Rules::BuiltIn(BuiltIn::Bank) => bank::check(subject),
+        Rules::Custom(specification) => custom::check(subject, &**specification),
+    }
 }
 
-fn token(op: &Operation) -> Option<i64> {
-    let value = op.value();
-    value.as_i64().or(value[0].as_i64()).or(value["token"].as_i64())
-}
-
-fn lock<'a>(ops: &[Operation<'a>]) -> Found<'a> {
-    let mut ops = ops.to_vec();
-    ops.sort_by_key(|op| if op.f() == "acquire" { end(op) } else { op.invoked().position });
-    let (mut holder, mut last): (Option<Operation>, Option<Operation>) = (None, None);
-    for op in ops {
-        if op.f() == "release" {
-            holder.take_if(|holder| holder.process() == op.process());
-        } else if op.outcome() == EventKind::Ok {
-            if let Some(other) = holder.replace(op) {
-                return Some(("two holders", vec![other, op]));
-            }
-            if token(&op).is_some()
-                && let Some(other) = last.replace(op).filter(|last| token(last) >= token(&op))
-            {
-                return Some(("the token did not rise", vec![other, op]));
-            }
+/// What each of the history's functions means to the model.
+fn verbs(history: &History, model: &Model) -> Result<Vec<Verb>, Error> {
+    let verbs = history.functions.iter().map(|function| model.verb(&function.name).ok_or(function));
+    verbs.collect::<Result<_, _>>().or_else(|function| {
+        refuse_elle(history, &["r", "w", "append"])?;
+        let mut cause = format!("the {model} model does not know the operation :{}", shorten(&function.name));
+        if let Rules::BuiltIn(model) = model.0 {
+            let own: Vec<_> = model.operations().iter().map(|(name, _)| *name).collect();
+            let others = names(BuiltIn::ALL.iter().copied().filter(|other| other.verb(&function.name).is_some()));
+            let others =
+                if others.is_empty() { "no built-in model does".into() } else { format!("these do: {others}") };
+            cause += &format!(" (it has {}); {others}", own.join(", "));
         }
-    }
-    None
+        Err(Error::at(history.operation(function.first).invoked().line, cause))
+    })
 }
 
-fn fence<'a>(ops: &[Operation<'a>]) -> Found<'a> {
-    let ops: Vec<_> = ops.iter().filter(|op| op.outcome() == EventKind::Ok && op.f() != "release").collect();
-    let tokens: Vec<_> = ops.iter().map(|op| token(op)).collect();
-    for (j, b) in ops.iter().enumerate() {
-        for (i, a) in ops[..j].iter().enumerate().filter(|(_, a)| a.f() == b.f()) {
-            if (tokens[i] == tokens[j] && a.f() == "acquire")
-                || (tokens[i] > tokens[j] && end(a) < b.invoked().position)
-            {
-                return Some(("the token did not rise", vec![**a, **b]));
-            }
-        }
+fn refuse_unused_options(model: &Model, options: &Options) -> Result<(), Error> {
+    use BuiltIn::{Bank, FencedLock, Lock, Mutex};
+    let is_bank = matches!(model.0, Rules::BuiltIn(Bank));
+    let starts_fixed = matches!(model.0, Rules::BuiltIn(Bank | FencedLock | Lock | Mutex) | Rules::Custom(_));
+    let unused = [
+        ("--initial", options.initial.is_some() && starts_fixed),
+        ("--total", options.total.is_some() && !is_bank),
+        ("--allow-negative", options.allow_negative && !is_bank),
+    ];
+    match unused.iter().find(|(_, unused)| *unused) {
+        Some((option, _)) => Err(Error { line: None, cause: format!("{option} means nothing to the {model} model") }),
+        None => Ok(()),
     }
-    None
-}
-
-struct Register(Value);
-
-impl Specification for Register {
-    type State = Value;
-
-    fn initial(&self) -> Value {
-        self.0.clone()
-    }
-
-    fn step(&self, state: &Value, call: &Call) -> Option<Value> {
-        match call.f.as_str() {
-            "read" => (call.output.as_ref() == Some(state)).then(|| state.clone()),
-            "write" => Some(call.input.clone()),
-            _ => (call.input[0] == *state).then(|| call.input[1].clone()),
-        }
-    }
-}
-
-fn search<'a>(ops: &[Operation<'a>], specification: &dyn Erased) -> Found<'a> {
-    let call = |op: &Operation| {
-        let output = (op.outcome() == EventKind::Ok).then(|| op.output());
-        Call { process: op.process(), f: op.f().to_owned(), input: op.input(), output }
-    };
-    let calls: Vec<_> = ops.iter().map(call).collect();
-    let mut states = specification.states();
-    let (mut seen, mut stack, mut furthest) =
-        (HashSet::with_hasher(rustc_hash::FxBuildHasher), vec![(0, vec![false; ops.len()])], 0);
-    while let Some((state, done)) = stack.pop() {
-        let open = || (0..ops.len()).filter(|&i| !done[i]);
-        let due = open().map(|i| end(&ops[i])).min().filter(|&due| due != usize::MAX)?;
-        furthest = furthest.max(due);
-        let mut ready: Vec<_> = open().filter(|&i| ops[i].invoked().position < due).collect();
-        ready.sort_by_key(|&i| std::cmp::Reverse(end(&ops[i])));
-        for i in ready {
-            let Some(next) = states.step(state, &calls[i]) else { continue };
-            let mut done = done.clone();
-            done[i] = true;
-            if seen.insert((next, done.clone())) {
-                stack.push((next, done));
-            }
-        }
-    }
-    Some(("no order explains", ops.iter().filter(|op| end(op) == furthest).copied().collect()))
 }

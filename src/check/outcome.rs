@@ -118,3 +118,9 @@ pub struct Error {
     /// What was found, and what to try.
     pub cause: String,
 }
+
+impl Error {
+    pub(crate) fn at(line: usize, cause: impl Into<String>) -> Error {
+        Error { line: Some(line), cause: cause.into() }
+    }
+}

@@ -1,5 +1,6 @@
 //! The command line: one file per command.
 
+mod check;
 mod compare;
 mod exit;
 mod merge;
@@ -22,6 +23,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Judge recorded histories against a model
+    Check(check::Arguments),
     /// Show what changed between two campaigns, and fail on a regression
     Compare(compare::Arguments),
     /// Combine the shards of a campaign into one report
@@ -39,6 +42,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(arguments: Arguments) -> Result<Exit, Stop> {
     match arguments.command {
+        Command::Check(options) => check::execute(options, arguments.json),
         Command::Compare(options) => compare::execute(options, arguments.json),
         Command::Merge(options) => merge::execute(options, arguments.json),
     }

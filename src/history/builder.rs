@@ -11,12 +11,12 @@ use super::{Counts, Error, Event, EventKind, Function, History, Marker, Moment, 
 const MAX_EVENTS: usize = 1 << 30;
 
 /// An event whose values are interned. A missing field is nil.
-pub(super) struct Parsed<'a> {
+pub(super) struct Parsed {
     pub(super) line: u32,
     pub(super) time: Option<u64>,
     pub(super) process: ValueId,
     pub(super) kind: EventKind,
-    pub(super) f: &'a str,
+    pub(super) f: ValueId,
     pub(super) value: ValueId,
     pub(super) key: ValueId,
     pub(super) node: ValueId,
@@ -28,7 +28,8 @@ pub(super) struct Builder {
     pub(super) history: History,
     /// The operation that each process is running.
     running: FxHashMap<ValueId, u32>,
-    functions: FxHashMap<Box<str>, u32>,
+    /// Each function's number, under its name as a string and under every other spelling met, such as a keyword.
+    functions: FxHashMap<ValueId, u32>,
 }
 
 impl Builder {
@@ -43,17 +44,18 @@ impl Builder {
         };
         let key = event.key.as_ref().map_or(ValueId::NIL, |key| values.intern(key));
         let value = values.intern(&event.value);
-        self.push(Parsed { line, time: event.time, process, kind: event.kind, f: &event.f, value, key, node, error })
+        let f = values.atom(Kind::String, &event.f);
+        self.push(Parsed { line, time: event.time, process, kind: event.kind, f, value, key, node, error })
     }
 
-    pub(super) fn push(&mut self, event: Parsed<'_>) -> Result<(), Error> {
+    pub(super) fn push(&mut self, event: Parsed) -> Result<(), Error> {
         let position = self.history.lines.len();
         if position == MAX_EVENTS {
             return Err(Error::at(event.line, format!("a history may hold at most {MAX_EVENTS} events")));
         }
         self.history.lines.push(event.line);
         self.history.times.push(event.time.unwrap_or(u64::MAX));
-        if self.history.values.as_name(event.process).is_some_and(|name| name.starts_with("nemesis")) {
+        if self.history.values.as_name(event.process).is_some_and(|name| name.contains("nemesis")) {
             self.mark(position, &event);
             Ok(())
         } else if event.kind == EventKind::Invoke {
@@ -63,18 +65,18 @@ impl Builder {
         }
     }
 
-    fn mark(&mut self, position: usize, event: &Parsed<'_>) {
+    fn mark(&mut self, position: usize, event: &Parsed) {
         let values = &self.history.values;
         self.history.markers.push(Marker {
             at: Moment { position, line: event.line as usize, time: event.time },
             kind: event.kind,
-            f: event.f.to_owned(),
+            f: values.plain(event.f),
             value: values.json(event.value),
             node: (!event.node.is_nil()).then(|| values.plain(event.node)),
         });
     }
 
-    fn invoke(&mut self, position: u32, event: &Parsed<'_>) -> Result<(), Error> {
+    fn invoke(&mut self, position: u32, event: &Parsed) -> Result<(), Error> {
         let function = self.function(event.f);
         let history = &mut self.history;
         let index = history.records.len() as u32;
@@ -85,7 +87,7 @@ impl Builder {
                     "process {} invokes {} while its operation of line {} is still running; \
                      a process runs one operation at a time, so record an info for the first or use a new process",
                     history.values.show(event.process),
-                    shorten(event.f),
+                    shorten(&history.values.plain(event.f)),
                     history.operation(*entry.get() as usize).line(),
                 );
                 return Err(Error::at(event.line, cause));
@@ -93,7 +95,6 @@ impl Builder {
         };
         history.functions[function as usize].counts.info += 1;
         history.keyed |= !event.key.is_nil();
-        history.steps.push(index << 1);
         history.records.push(Record {
             invoke: position,
             complete: NEVER,
@@ -109,10 +110,11 @@ impl Builder {
         Ok(())
     }
 
-    fn complete(&mut self, position: u32, event: &Parsed<'_>) -> Result<(), Error> {
-        let History { records, functions, values, lines, steps, keyed, .. } = &mut self.history;
+    fn complete(&mut self, position: u32, event: &Parsed) -> Result<(), Error> {
+        let named = self.function(event.f);
+        let History { records, functions, values, lines, keyed, .. } = &mut self.history;
         let refuse = |what: String| {
-            let (process, f) = (values.show(event.process), shorten(event.f));
+            let (process, f) = (values.show(event.process), shorten(&values.plain(event.f)));
             Err(Error::at(event.line, format!("process {process} completes {f} ({}), but {what}", event.kind)))
         };
         let Some(index) = self.running.remove(&event.process) else {
@@ -121,7 +123,7 @@ impl Builder {
         let record = &mut records[index as usize];
         let function = &mut functions[record.function as usize];
         let invoked = || lines[record.invoke as usize];
-        if *function.name != *event.f {
+        if named != record.function {
             return refuse(format!("on line {} it invoked {}", invoked(), shorten(&function.name)));
         }
         if !event.key.is_nil() && event.key != record.key {
@@ -142,18 +144,20 @@ impl Builder {
         function.counts.info -= usize::from(event.kind != EventKind::Info);
         function.counts.ok += usize::from(event.kind == EventKind::Ok);
         function.counts.fail += usize::from(event.kind == EventKind::Fail);
-        steps.push(index << 1 | 1);
         Ok(())
     }
 
-    fn function(&mut self, name: &str) -> u32 {
-        if let Some(&known) = self.functions.get(name) {
+    fn function(&mut self, f: ValueId) -> u32 {
+        if let Some(&known) = self.functions.get(&f) {
             return known;
         }
-        let number = self.history.functions.len() as u32;
-        let first = self.history.records.len();
-        self.history.functions.push(Function { name: name.into(), first, counts: Counts::default() });
-        self.functions.insert(name.into(), number);
+        let History { functions, values, records, .. } = &mut self.history;
+        let name = values.plain(f);
+        let number = *self.functions.entry(values.atom(Kind::String, &name)).or_insert_with(|| {
+            functions.push(Function { name: name.into(), first: records.len(), counts: Counts::default() });
+            functions.len() as u32 - 1
+        });
+        self.functions.insert(f, number);
         number
     }
 }

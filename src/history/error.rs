@@ -13,11 +13,13 @@ pub struct Error {
     pub line: Option<usize>,
     /// What was found, and what to try.
     pub cause: String,
+    /// Whether reading stopped at the time or memory limit, with nothing wrong in the history so far.
+    pub limit_reached: bool,
 }
 
 impl Error {
     pub(super) fn new(cause: impl fmt::Display) -> Self {
-        Error { path: None, line: None, cause: cause.to_string() }
+        Error { path: None, line: None, cause: cause.to_string(), limit_reached: false }
     }
 
     pub(super) fn at(line: u32, cause: impl fmt::Display) -> Self {

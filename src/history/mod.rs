@@ -16,6 +16,7 @@ mod error;
 mod event;
 mod operation;
 mod read;
+mod tuples;
 pub(crate) mod value;
 
 use std::borrow::Borrow;
@@ -28,6 +29,9 @@ use builder::Builder;
 pub use error::Error;
 pub use event::{Event, EventKind, Process, write_jsonl};
 pub use operation::{Marker, Moment, Operation};
+pub use read::ReadOptions;
+pub(crate) use read::parse_value;
+pub use tuples::Keys;
 use value::{ValueId, Values};
 
 /// The position of a completion that never came.
@@ -38,8 +42,6 @@ pub(crate) const NEVER: u32 = u32::MAX;
 pub struct History {
     /// In order of invocation.
     pub(crate) records: Vec<Record>,
-    /// The clients' events in order: twice the operation's index, plus one for a completion.
-    pub(crate) steps: Vec<u32>,
     pub(crate) functions: Vec<Function>,
     pub(crate) values: Values,
     /// Whether any operation has a key.
@@ -98,6 +100,7 @@ pub struct Counts {
 
 impl History {
     /// Pairs events, owned or borrowed, that are in real-time order. The first is on line 1.
+    /// Keys come from [`Event::key`] alone.
     ///
     /// # Errors
     /// If a process completes what it did not invoke, or invokes while it has an operation running.
@@ -113,7 +116,6 @@ impl History {
 
     fn reserve(&mut self, events: usize) {
         self.records.reserve(events / 2);
-        self.steps.reserve(events);
         self.lines.reserve(events);
         self.times.reserve(events);
     }
@@ -142,7 +144,17 @@ impl History {
     }
 
     pub(crate) fn bytes_held(&self) -> usize {
-        self.records.len() * size_of::<Record>() + self.lines.len() * 16 + self.values.bytes_held()
+        self.records.len() * size_of::<Record>() + self.lines.len() * 12 + self.values.bytes_held()
+    }
+
+    pub(crate) fn line_at(&self, position: u32) -> u32 {
+        self.lines[position as usize]
+    }
+
+    /// Whether another event starts on the same line as the one at `position`.
+    pub(crate) fn shares_line(&self, position: usize) -> bool {
+        let same = |other: usize| self.lines.get(other) == Some(&self.lines[position]);
+        same(position + 1) || same(position.wrapping_sub(1))
     }
 
     fn moment(&self, position: u32) -> Moment {

@@ -96,6 +96,11 @@ fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
+fn float_text(number: f64) -> String {
+    // Adding zero turns -0.0 into 0.0, which it equals.
+    format!("{:?}", number + 0.0)
+}
+
 impl Default for Values {
     fn default() -> Self {
         let nil = Node { kind: Kind::Nil, start: 0, len: 0 };
@@ -175,37 +180,74 @@ impl Values {
     }
 
     pub(crate) fn float(&mut self, number: f64) -> ValueId {
-        // Adding zero turns -0.0 into 0.0, which it equals.
-        self.atom(Kind::Float, &format!("{:?}", number + 0.0))
+        self.atom(Kind::Float, &float_text(number))
     }
 
     pub(crate) fn atom(&mut self, kind: Kind, text: &str) -> ValueId {
-        let hash = FxBuildHasher.hash_one((kind, text)) as u32;
-        self.lookup(hash, |id| self.kind(id) == kind && self.text(id) == text).unwrap_or_else(|| {
+        self.find_atom(kind, text).unwrap_or_else(|hash| {
             let node = Node { kind, start: self.text.len(), len: text.len() as u32 };
             self.text.push_str(text);
             self.insert(hash, node)
         })
     }
 
-    /// Sorts the members of a set or a map, whose order means nothing.
     pub(crate) fn collection(&mut self, kind: Kind, items: &mut [ValueId]) -> ValueId {
-        match kind {
-            Kind::Set => items.sort_unstable(),
-            Kind::Map => items.as_chunks_mut::<2>().0.sort_unstable(),
-            _ => {}
-        }
-        let items = &*items;
-        let hash = FxBuildHasher.hash_one((kind, items)) as u32;
-        self.lookup(hash, |id| self.kind(id) == kind && self.items(id) == items).unwrap_or_else(|| {
+        self.find_collection(kind, items).unwrap_or_else(|hash| {
             let node = Node { kind, start: self.items.len(), len: items.len() as u32 };
             self.items.extend_from_slice(items);
             self.insert(hash, node)
         })
     }
 
-    fn lookup(&self, hash: u32, is_it: impl Fn(ValueId) -> bool) -> Option<ValueId> {
-        self.index.find(spread(hash), |&(other, id)| other == hash && is_it(id)).map(|&(_, id)| id)
+    /// The atom's id, or else its hash.
+    fn find_atom(&self, kind: Kind, text: &str) -> Result<ValueId, u32> {
+        self.lookup(FxBuildHasher.hash_one((kind, text)) as u32, |id| self.kind(id) == kind && self.text(id) == text)
+    }
+
+    /// The collection's id, or else its hash. Sorts the members of a set or a map, whose order means nothing.
+    fn find_collection(&self, kind: Kind, items: &mut [ValueId]) -> Result<ValueId, u32> {
+        match kind {
+            Kind::Set => items.sort_unstable(),
+            Kind::Map => items.as_chunks_mut::<2>().0.sort_unstable(),
+            _ => {}
+        }
+        let items = &*items;
+        self.lookup(FxBuildHasher.hash_one((kind, items)) as u32, |id| self.kind(id) == kind && self.items(id) == items)
+    }
+
+    fn lookup(&self, hash: u32, is_it: impl Fn(ValueId) -> bool) -> Result<ValueId, u32> {
+        self.index.find(spread(hash), |&(other, id)| other == hash && is_it(id)).map(|&(_, id)| id).ok_or(hash)
+    }
+
+    /// The id of a value given in JSON, or [`ValueId::FOREIGN`]. As JSON has no keywords and no sets, a string may stand
+    /// for a keyword and an array for a set.
+    pub(crate) fn find(&self, value: &Value) -> ValueId {
+        let found = match value {
+            Value::Null => Ok(ValueId::NIL),
+            Value::Bool(truth) => self.find_atom(Kind::Boolean, &truth.to_string()),
+            Value::Number(number) if number.is_f64() => {
+                self.find_atom(Kind::Float, &float_text(number.as_f64().unwrap_or(f64::NAN)))
+            }
+            Value::Number(number) => match number.as_i64().and_then(ValueId::inline) {
+                Some(inline) => Ok(inline),
+                None => self.find_atom(Kind::Integer, &number.to_string()),
+            },
+            Value::String(text) => self.find_name(text),
+            Value::Array(members) => {
+                let mut items: Vec<_> = members.iter().map(|member| self.find(member)).collect();
+                self.find_collection(Kind::List, &mut items).or_else(|_| self.find_collection(Kind::Set, &mut items))
+            }
+            Value::Object(fields) => {
+                let name = |name| self.find_name(name).unwrap_or(ValueId::FOREIGN);
+                let mut items: Vec<_> = fields.iter().flat_map(|(key, value)| [name(key), self.find(value)]).collect();
+                self.find_collection(Kind::Map, &mut items)
+            }
+        };
+        found.unwrap_or(ValueId::FOREIGN)
+    }
+
+    fn find_name(&self, text: &str) -> Result<ValueId, u32> {
+        self.find_atom(Kind::Keyword, text).or_else(|_| self.find_atom(Kind::String, text))
     }
 
     fn insert(&mut self, hash: u32, node: Node) -> ValueId {
@@ -268,6 +310,13 @@ impl Values {
 
     /// The value for a sentence: in EDN, short, and free of control characters.
     pub(crate) fn show(&self, id: ValueId) -> String {
+        let text = self.text(id);
+        if self.kind(id) == Kind::String && text.len() > SHOWN_CHARACTERS {
+            // Strings that grow by appends differ at their ends.
+            let start = &text[..text.floor_char_boundary(SHOWN_CHARACTERS / 4)];
+            let end = &text[text.ceil_char_boundary(text.len() - SHOWN_CHARACTERS / 2)..];
+            return format!("{:?}", format!("{start}…{end}"));
+        }
         let mut out = String::new();
         self.write(id, &mut out, SHOWN_CHARACTERS * 4);
         shorten(&out)

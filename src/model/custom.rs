@@ -1,11 +1,10 @@
 //! A user's own model.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 
-use hashbrown::HashTable;
-use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
+use super::machine::{Action, Class, Machine, Numbering, State};
 use crate::history::Process;
 
 /// How an object behaves when operations come one at a time. A history is valid if it is linearizable to that.
@@ -64,6 +63,18 @@ pub trait Specification: Send + Sync + 'static {
         true
     }
 
+    /// Whether the operation `f` never changes the state. Saying so makes the search much faster.
+    fn is_read(&self, f: &str) -> bool {
+        let _ = f;
+        false
+    }
+
+    /// Whether [`step`](Self::step) looks at [`Call::process`]. If not, saying so lets the search treat equal
+    /// calls of different processes as one.
+    fn depends_on_process(&self) -> bool {
+        true
+    }
+
     /// The bytes that `state` takes up, heap included, to count against the memory limit.
     fn size(&self, state: &Self::State) -> usize {
         size_of_val(state)
@@ -88,12 +99,14 @@ pub struct Call {
 pub(crate) trait Erased: Send + Sync {
     fn name(&self) -> &str;
     fn knows(&self, f: &str) -> bool;
+    fn is_read(&self, f: &str) -> bool;
+    fn depends_on_process(&self) -> bool;
     fn states(&self) -> Box<dyn States + '_>;
 }
 
 /// The states that a search has met, numbered from the initial one, 0.
 pub(crate) trait States {
-    fn step(&mut self, state: u32, call: &Call) -> Option<u32>;
+    fn step(&mut self, state: State, call: &Call) -> Option<State>;
     fn bytes_held(&self) -> usize;
 }
 
@@ -106,41 +119,56 @@ impl<S: Specification> Erased for S {
         Specification::knows(self, f)
     }
 
+    fn is_read(&self, f: &str) -> bool {
+        Specification::is_read(self, f)
+    }
+
+    fn depends_on_process(&self) -> bool {
+        Specification::depends_on_process(self)
+    }
+
     fn states(&self) -> Box<dyn States + '_> {
-        let mut numbered = Numbered { specification: self, states: Vec::new(), index: HashTable::new(), bytes: 0 };
-        numbered.number(self.initial());
-        Box::new(numbered)
+        let mut states = Numbering::default();
+        states.number(self.initial());
+        Box::new((self, states))
     }
 }
 
-struct Numbered<'a, S: Specification> {
-    specification: &'a S,
-    states: Vec<S::State>,
-    index: HashTable<(u64, u32)>,
-    bytes: usize,
-}
-
-impl<S: Specification> Numbered<'_, S> {
-    fn number(&mut self, state: S::State) -> u32 {
-        let hash = FxBuildHasher.hash_one(&state);
-        if let Some(&(_, known)) = self.index.find(hash, |&(_, number)| self.states[number as usize] == state) {
-            return known;
-        }
-        let number = self.states.len() as u32;
-        self.bytes += self.specification.size(&state);
-        self.states.push(state);
-        self.index.insert_unique(hash, (hash, number), |&(hash, _)| hash);
-        number
-    }
-}
-
-impl<S: Specification> States for Numbered<'_, S> {
-    fn step(&mut self, state: u32, call: &Call) -> Option<u32> {
-        let next = self.specification.step(&self.states[state as usize], call)?;
-        Some(self.number(next))
+impl<S: Specification> States for (&S, Numbering<S::State>) {
+    fn step(&mut self, state: State, call: &Call) -> Option<State> {
+        let (specification, states) = self;
+        let next = specification.step(&states[state], call)?;
+        Some(states.number_sized(next, |next| specification.size(next).saturating_sub(size_of::<S::State>())))
     }
 
     fn bytes_held(&self) -> usize {
-        self.bytes + self.index.capacity() * 17
+        self.1.bytes_held()
+    }
+}
+
+pub(crate) struct Custom<'a> {
+    calls: Vec<&'a Call>,
+    states: Box<dyn States + 'a>,
+}
+
+impl<'a> Custom<'a> {
+    /// An action's value is an index into `calls`.
+    pub(crate) fn new(actions: &[Action], calls: &'a [Call], specification: &'a dyn Erased) -> Self {
+        let calls = actions.iter().map(|action| &calls[action.value.0 as usize]).collect();
+        Custom { calls, states: specification.states() }
+    }
+}
+
+impl Machine for Custom<'_> {
+    fn initial(&mut self) -> State {
+        0
+    }
+
+    fn step(&mut self, state: State, class: Class) -> Option<State> {
+        self.states.step(state, self.calls[class as usize])
+    }
+
+    fn bytes_held(&self) -> usize {
+        self.states.bytes_held()
     }
 }

@@ -3,6 +3,12 @@
 //! A [`Model`] is one of the built-in ones, or wraps a [`Specification`] of your own.
 
 pub(crate) mod custom;
+pub(crate) mod infer;
+pub(crate) mod kv;
+pub(crate) mod machine;
+pub(crate) mod multi_register;
+pub(crate) mod queue;
+pub(crate) mod register;
 
 use std::fmt;
 use std::str::FromStr;
