@@ -153,8 +153,8 @@ impl RunReport {
     /// If the folder cannot be written, or has a file by one of these names that ruckus did not write.
     pub fn write(&self, folder: impl AsRef<Path>) -> io::Result<PathBuf> {
         let script = page::script!(
-            "dom", "format", "plot", "latency", "activity", "scene", "warp", "paint", "lanes", "messages", "details",
-            "timeline", "run"
+            "dom", "format", "plot", "latency", "scene", "activity", "view", "paint", "backdrop", "lanes", "messages",
+            "overview", "details", "timeline", "controls", "run"
         );
         let page = page::render(&RunPage { report: self, about: &self.description, script });
         let (data, log) = (Report::Run(self).into_json(), self.latency.to_log(self.timeline.end));
