@@ -13,6 +13,7 @@ use crate::check::{self, Options, Outcome, Verdict, Watch, Witness};
 use crate::history::value::shorten;
 use crate::history::{self, History, Keys, ReadOptions};
 use crate::model::Model;
+use crate::report::{Batch, RunReport};
 
 /// The text names this many keys or witness operations; `--json` has all.
 const LISTED: usize = 12;
@@ -47,6 +48,9 @@ pub(super) struct Arguments {
     /// How many keys to check at once [default: one for each core]
     #[arg(long)]
     jobs: Option<std::num::NonZero<usize>>,
+    /// Write a report with a timeline into this folder; for several files, one each and an index
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
 }
 
 /// What became of one file.
@@ -55,6 +59,8 @@ struct Judged {
     file: String,
     #[serde(flatten)]
     result: Judgement,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    report: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -77,12 +83,12 @@ struct Unchecked {
 
 pub(super) fn execute(arguments: Arguments, json: bool) -> Result<Exit, Stop> {
     let mut exits = Vec::new();
+    let mut reports = arguments.out.as_deref().map(|out| Batch::new(out, &arguments.files));
     for path in &arguments.files {
-        let result = match judge(path, &arguments) {
-            Ok((_history, outcome)) => Judgement::Checked(outcome),
-            Err(unchecked) => Judgement::Unchecked(unchecked),
-        };
-        let judged = Judged { file: path.display().to_string(), result };
+        let result = judge(path, &arguments);
+        let report = reports.as_mut().map_or(Ok(None), |reports| report(reports, path, &result))?;
+        let result = result.map_or_else(Judgement::Unchecked, |(_, outcome)| Judgement::Checked(outcome));
+        let judged = Judged { file: path.display().to_string(), result, report };
         exits.push(judged.exit());
         printed(judged.print(json))?;
     }
@@ -92,11 +98,32 @@ pub(super) fn execute(arguments: Arguments, json: bool) -> Result<Exit, Stop> {
             [Exit::Held, Exit::Violation, Exit::Undecided, Exit::BadInput].map(count);
         printed(writeln!(io::stdout(), "\n{valid} valid, {invalid} invalid, {unknown} unknown, {errors} unreadable"))?;
     }
+    if let Some(index) = reports.map_or(Ok(None), Batch::finish).map_err(Stop::bad_input)?.filter(|_| !json) {
+        printed(writeln!(io::stdout(), "report: {}", printable(&index.to_string_lossy())))?;
+    }
     Ok(exits.into_iter().max().unwrap_or(Exit::Held))
 }
 
+/// Returns the path of the file's page, if it has one.
+fn report(
+    reports: &mut Batch,
+    path: &Path,
+    result: &Result<(History, Outcome), Unchecked>,
+) -> Result<Option<String>, Stop> {
+    match result {
+        Ok((history, outcome)) => {
+            let report = RunReport::of(path.display().to_string(), history, outcome);
+            Ok(Some(reports.add(path, &report).map_err(Stop::bad_input)?.display().to_string()))
+        }
+        Err(unchecked) => {
+            reports.skip(path, (unchecked.verdict == "unknown").then_some(Verdict::Unknown), &unchecked.reason);
+            Ok(None)
+        }
+    }
+}
+
 /// A reader that has seen enough, such as `head`, changes no exit code.
-fn printed(result: io::Result<()>) -> Result<(), Stop> {
+pub(super) fn printed(result: io::Result<()>) -> Result<(), Stop> {
     match result {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Stop::bench_failed(format!("cannot print: {error}")))
@@ -175,6 +202,9 @@ impl Judged {
             Judgement::Unchecked(Unchecked { reason, .. }) => {
                 writeln!(out, "{}: unknown\n  {}", printable(&self.file), printable(reason))?;
             }
+        }
+        if let Some(report) = self.report.as_ref().filter(|_| !json) {
+            writeln!(out, "  report: {}", printable(report))?;
         }
         out.flush()
     }

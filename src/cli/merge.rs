@@ -1,7 +1,9 @@
 //! `ruckus merge`: the shards of a campaign as one report.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 
+use super::check::printed;
 use super::{Exit, Stop};
 use crate::check::Verdict;
 use crate::report::{CampaignReport, Contents, Ending, Merger, prepare_folder};
@@ -22,11 +24,8 @@ pub(super) fn execute(arguments: Arguments, json: bool) -> Result<Exit, Stop> {
     prepare_folder(Some(&out), "merged", Contents::Campaign, &shards).map_err(Stop::bad_input)?;
     let program = std::env::args_os().next().unwrap_or("ruckus".into());
     let report = merger.write(&out, &program.to_string_lossy()).map_err(Stop::bench_failed)?;
-    if json {
-        println!("{}", report.to_json(&out));
-    } else {
-        print!("{}", report.to_text(&out));
-    }
+    let result = if json { format!("{}\n", report.to_json(&out)) } else { report.to_text(&out) };
+    printed(io::stdout().write_all(result.as_bytes()))?;
     Ok(Exit::from(&report))
 }
 

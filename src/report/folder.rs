@@ -6,6 +6,8 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::document::CAMPAIGN;
+
 pub(crate) const PAGE: &str = "index.html";
 pub(crate) const CASE: &str = "case.json";
 pub(crate) const HISTORY: &str = "history.jsonl";
@@ -62,13 +64,13 @@ pub(crate) fn prepare_folder(
     for name in contents.files().iter().filter(|name| !(has_case && [CASE, HISTORY].contains(name))) {
         refuse_foreign(&out.join(name))?;
     }
+    let was_campaign = earlier.as_ref().is_some_and(|report| report.format == CAMPAIGN);
     let root = out.canonicalize()?;
     let subfolders = earlier.iter().flat_map(Earlier::folders).filter_map(|name| inside(&root, name));
     let subfolders: Vec<_> = subfolders.filter_map(|folder| Some((Earlier::read(&folder)?, folder))).collect();
     for input in inputs {
         let goes = |path: PathBuf| {
-            subfolders.iter().any(|(_, folder)| path.starts_with(folder))
-                || path == root && earlier.is_some() && !has_case
+            subfolders.iter().any(|(_, folder)| path.starts_with(folder)) || path == root && was_campaign
         };
         if input.canonicalize().is_ok_and(goes) {
             let (input, out) = (input.display(), out.display());

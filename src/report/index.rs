@@ -8,9 +8,53 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::document::Report;
-use super::folder::{DATA, PAGE, write_report};
-use super::{page, text};
+use super::folder::{Contents, DATA, PAGE, new_subfolder, prepare_folder, write_report};
+use super::{RunReport, page, text};
 use crate::check::Verdict;
+
+/// The reports of the files that a command was given: one straight in `out`, or several in subfolders under an index.
+pub(crate) struct Batch<'a> {
+    out: &'a Path,
+    files: &'a [PathBuf],
+    /// An earlier report stays until there is something to replace it, so that a mistyped file name loses nothing.
+    prepared: bool,
+    index: Index,
+}
+
+impl<'a> Batch<'a> {
+    pub(crate) fn new(out: &'a Path, files: &'a [PathBuf]) -> Self {
+        Batch { out, files, prepared: false, index: Index { entries: Vec::new() } }
+    }
+
+    /// Writes a file's report, and returns the page's path.
+    pub(crate) fn add(&mut self, file: &Path, report: &RunReport) -> io::Result<PathBuf> {
+        if !std::mem::replace(&mut self.prepared, true) {
+            prepare_folder(Some(self.out), "", Contents::Report, self.files)?;
+        }
+        if self.files.len() == 1 {
+            return report.write(self.out);
+        }
+        let folder = new_subfolder(self.out, &file.file_stem().unwrap_or_default().to_string_lossy())?;
+        let page = report.write(self.out.join(&folder))?;
+        self.list(file, Some(report.description.verdict), &report.description.explanation, Some(folder));
+        Ok(page)
+    }
+
+    /// Lists a file that has no report, and why.
+    pub(crate) fn skip(&mut self, file: &Path, verdict: Option<Verdict>, reason: &str) {
+        self.list(file, verdict, reason, None);
+    }
+
+    /// Writes the index if there is a need for one, and returns its path.
+    pub(crate) fn finish(self) -> io::Result<Option<PathBuf>> {
+        (self.prepared && self.files.len() > 1).then(|| self.index.write(self.out)).transpose()
+    }
+
+    fn list(&mut self, file: &Path, verdict: Option<Verdict>, explanation: &str, folder: Option<String>) {
+        let name = file.display().to_string();
+        self.index.entries.push(Entry { name, verdict, explanation: explanation.to_owned(), folder });
+    }
+}
 
 /// Several reports, each in a subfolder.
 #[derive(Serialize, JsonSchema, Template)]

@@ -1,7 +1,7 @@
 // Drawing on a canvas in the page's colours, with labels that keep out of each other's way.
 
 /**
- * @import {Scene, Layout, Item} from "./scene.js"
+ * @import {Scene, Layout} from "./scene.js"
  * @typedef {{left: number, top: number, right: number, bottom: number}} Box
  * @typedef {{fill?: string, hatch?: string, stroke?: string, dash?: number[], width?: number, alpha?: number}} Style
  *

@@ -59,7 +59,7 @@ export function readScene({ axis, end, texts, operations: columns, witness: rows
     const [held, f, finish] = [columns.held[row], texts[columns.f[row]], start + columns.length[row]];
     return /** @satisfies {Operation} */ ({
       type: "operation", start, end: finish, until: finish + (held ?? 0), f, pin: 0,
-      holds: typeof held === "number", waits: locks && (f === "acquire" || f === "lock"),
+      holds: typeof held === "number", waits: locks && f === "acquire",
       outcome: /** @type {const} */ (["ok", "fail", "info", "open"])[columns.outcome[row]],
       lane: columns.lane[row], line: columns.line[row], process: texts[columns.process[row]], key: texts[columns.key[row]],
       input: texts[columns.input[row]], output: texts[columns.output[row]], node: texts[columns.node[row]], error: texts[columns.error[row]],

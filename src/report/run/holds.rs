@@ -24,10 +24,8 @@ pub(super) fn find(history: &History, model: &str, clock: &Clock) -> Holds {
         return holds;
     }
     let change = |operation: Operation| match (operation.f(), operation.outcome()) {
-        ("acquire" | "lock", EventKind::Ok) => Some((operation.completed()?.position, operation.index(), true)),
-        ("release" | "unlock", EventKind::Ok | EventKind::Info) => {
-            Some((operation.invoked().position, operation.index(), false))
-        }
+        ("acquire", EventKind::Ok) => Some((operation.completed()?.position, operation.index(), true)),
+        ("release", EventKind::Ok | EventKind::Info) => Some((operation.invoked().position, operation.index(), false)),
         _ => None,
     };
     let mut changes: Vec<_> = history.operations().filter_map(change).collect();
