@@ -34,7 +34,7 @@ enum Command {
 /// Runs the `ruckus` command line.
 pub fn main() -> ExitCode {
     let exit = dispatch(Arguments::parse()).unwrap_or_else(|stop| {
-        eprintln!("error: {}", stop.message);
+        eprint!("error: {}", crate::report::text::indented(&stop.message, 0));
         stop.exit
     });
     exit.code().into()

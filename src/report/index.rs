@@ -60,20 +60,20 @@ impl<'a> Batch<'a> {
 #[derive(Serialize, JsonSchema, Template)]
 #[template(path = "index.html", config = "src/report/askama.toml")]
 pub(crate) struct Index {
-    pub(crate) entries: Vec<Entry>,
+    entries: Vec<Entry>,
 }
 
 /// One file that was judged.
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Entry {
+struct Entry {
     /// The file's path.
-    pub(crate) name: String,
+    name: String,
     /// Absent if the file could not be judged.
-    pub(crate) verdict: Option<Verdict>,
+    verdict: Option<Verdict>,
     /// Why it is not valid.
-    pub(crate) explanation: String,
+    explanation: String,
     /// The subfolder with its report.
-    pub(crate) folder: Option<String>,
+    folder: Option<String>,
 }
 
 impl Entry {
@@ -84,7 +84,7 @@ impl Entry {
 
 impl Index {
     /// Writes `report.json` and `index.html`, and returns the page's path.
-    pub(crate) fn write(&self, folder: &Path) -> io::Result<PathBuf> {
+    fn write(&self, folder: &Path) -> io::Result<PathBuf> {
         write_report(folder, &[(DATA, &Report::Index(self).into_json()), (PAGE, &page::render(self))])
     }
 

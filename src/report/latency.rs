@@ -182,7 +182,9 @@ impl Latencies {
             let f = row.f.replace(|c: char| !c.is_alphanumeric() && c != '-', "_");
             let tag = format!("{f}.{}{}", row.outcome, if row.faults { ".faults" } else { "" });
             let (start, span) = (Duration::ZERO, Duration::from_nanos(span));
-            writer.write_histogram(&row.nanos.histogram, start, span, Tag::new(&tag)).expect(IN_MEMORY);
+            // The encoding holds the histogram's capacity, which depends on the order in which it grew.
+            let regrown: Distribution = Stored::from(row.nanos.clone()).into();
+            writer.write_histogram(&regrown.histogram, start, span, Tag::new(&tag)).expect(IN_MEMORY);
         }
         log
     }

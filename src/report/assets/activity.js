@@ -11,10 +11,9 @@ const MAX_BANDS = 500;
 
 /**
  * @param {Element} container
- * @param {RunReport} report
+ * @param {RunReport} report Of a history whose axis is time.
  */
 export function drawActivity(container, { activity, timeline }) {
-  if (timeline.axis === "order" || activity.length === 0) return;
   const slices = activity[0].ended.length;
   const slice = timeline.end / slices;
   const names = [...new Set(activity.map((series) => series.f))];
@@ -37,7 +36,7 @@ export function drawActivity(container, { activity, timeline }) {
 
   // A rate means little over slices that hold only a few operations each, so neighbours are pooled.
   const total = sumOf(activity.map((series) => sumOf(series.ended)));
-  const pooled = [2, 3, 4, 6, 8, 12].find((count) => (total * count) / slices >= 20) ?? 12;
+  const pooled = [2, 3, 4, 6, 8].find((count) => (total * count) / slices >= 10 * activity.length) ?? 12;
   const rates = styled.map((series) => ({
     ...series,
     join: /** @type {const} */ ("line"),

@@ -46,7 +46,7 @@ export function paintAxis(frame, view) {
   for (let index = 0; index < edges.length; index += 2) {
     for (const tick of multiples(edges[index], edges[index + 1], step)) {
       const at = Math.round(x(tick)) + 0.5;
-      const text = scene.axis === "order" ? formatNumber(tick) : formatMoment(tick, step);
+      const text = scene.timed ? formatMoment(tick, step) : formatNumber(tick);
       pen.path([[at, AXIS_HEIGHT - 3, at, layout.height]], { stroke: "rule" });
       pen.label(text, (width) => [[at - width / 2, 11]], left, { size: 11, colour: "muted" });
     }

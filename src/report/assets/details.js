@@ -24,7 +24,7 @@ const ENDINGS = {
  * @param {number} step The least difference that should show.
  */
 export function formatPlace(scene, time, step = 1e3) {
-  return scene.axis === "order" ? `event ${formatNumber(Math.round(time))}` : formatMoment(time, time < 1e6 ? 1 : step);
+  return scene.timed ? formatMoment(time, step) : `${scene.unit} ${formatNumber(Math.round(time))}`;
 }
 
 /**
@@ -34,7 +34,7 @@ export function formatPlace(scene, time, step = 1e3) {
  */
 function describe(scene, item) {
   const span = (/** @type {number} */ start, /** @type {number} */ end) => {
-    const length = scene.axis === "order" ? "" : ` (${formatDuration(end - start)})`;
+    const length = scene.timed ? ` (${formatDuration(end - start)})` : "";
     return start === end ? formatPlace(scene, start) : `${formatPlace(scene, start)} to ${formatPlace(scene, end)}${length}`;
   };
   switch (item.type) {
@@ -58,7 +58,7 @@ function describe(scene, item) {
         time: span(item.sent, item.received ?? item.sent),
       }];
     case "fault":
-      return [item.label, { fault: item.kind, hosts: item.hosts.map((host) => scene.hosts[host]).join(", "), time: span(item.start, item.end) }];
+      return [item.label, { kind: item.kind, hosts: item.hosts.map((host) => scene.hosts[host]).join(", "), time: span(item.start, item.end) }];
     case "log":
       return [`${scene.hosts[item.host]} logs`, { [item.level]: item.text, time: span(item.time, item.time) }];
   }

@@ -12,7 +12,7 @@ export const OUTCOMES = /** @type {const} */ ({
 
 /** @param {number} nanos */
 function timeUnit(nanos) {
-  return TIME_UNITS.find(([size]) => nanos >= size) ?? [1, "ns"];
+  return TIME_UNITS.find(([size]) => nanos >= size * 0.9995) ?? [1, "ns"];
 }
 
 /**

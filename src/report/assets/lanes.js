@@ -18,6 +18,8 @@ const BARS = {
 };
 /** Narrower bars, in pixels, are merged with their neighbours. */
 const SLIVER = 3;
+/** Of more overlaps than this in view, an even sample is marked. */
+const MAX_OVERLAPS = 200;
 
 /**
  * An operation in a few words, such as `read → 3`.
@@ -46,21 +48,23 @@ export function barBox({ x }, { start, until }, { top, height }) {
  */
 export function paintLanes(frame) {
   const { scene, layout, from, to } = frame;
-  const names = layout.lanes.map((lane) => {
-    const operations = itemsIn(lane, from, to);
-    paintLane(frame, lane, operations);
-    return laneName(operations.length > 0 ? operations : [lane.items.findLast((operation) => operation.start < from) ?? lane.items[0]]);
-  });
+  const lanes = layout.lanes.map((lane) => ({ lane, operations: itemsIn(lane, from, to) }));
+  const wide = lanes.map(({ lane, operations }) => paintLane(frame, lane, operations));
   const witness = scene.witness.filter(({ key, start, until }) => (!layout.key || key === layout.key) && start <= to && until >= from);
   const pinned = witness.flatMap((operation) => [layout.laneByNumber.get(operation.lane) ?? []].flat().map((lane) => ({ operation, lane })));
   for (const { operation, lane } of pinned) paintOperation(frame, operation, lane, 1);
-  paintOverlaps(frame);
+  const overlaps = paintOverlaps(frame);
   for (const { operation, lane } of pinned) paintPin(frame, operation, lane);
+  for (const overlap of overlaps.length <= 10 ? overlaps : []) labelOverlap(frame, overlap);
   for (const { operation, lane } of pinned) labelWitness(frame, operation, lane);
-  return names;
+  lanes.forEach(({ lane }, index) => lane.height >= 16 && wide[index].forEach((operation) => labelOperation(frame, operation, lane)));
+  return lanes.map(({ lane, operations }) => {
+    const nearest = () => [lane.items.findLast((operation) => operation.start < from) ?? lane.items[0]];
+    return laneName([operations.filter((operation) => operation.pin), operations].find((some) => some.length > 0) ?? nearest());
+  });
 }
 
-/** @param {Operation[]} operations */
+/** @param {Operation[]} operations Those that say which process the lane is just now. */
 function laneName(operations) {
   const [first, last] = [operations[0], operations[operations.length - 1]];
   const name = (/** @type {Operation} */ { process }) => (/^\d+$/.test(process) ? `p${process}` : process);
@@ -72,6 +76,7 @@ function laneName(operations) {
  * @param {Frame} frame
  * @param {Track<Operation>} lane
  * @param {Operation[]} operations
+ * @returns {Operation[]} Those that were wide enough to be drawn one by one. The witness is left for later.
  */
 function paintLane(frame, lane, operations) {
   const { pen, scene, x } = frame;
@@ -79,10 +84,11 @@ function paintLane(frame, lane, operations) {
   const { top, bottom } = barBox(frame, { start: 0, until: 0 }, lane);
   /** Stretches of slivers by colour, the rare outcomes last so that they stay in sight. @type {Record<string, Box[]>} */
   const slivers = { ok: [], hold: [], fail: [], info: [] };
+  const wide = [];
   for (const operation of operations) {
     const [left, right] = [x(operation.start), x(operation.until)];
     if (right - left >= SLIVER) {
-      if (!operation.pin) paintOperation(frame, operation, lane, alpha);
+      if (!operation.pin) wide.push(operation);
       continue;
     }
     const stretches = slivers[BARS[operation.holds ? "hold" : operation.outcome].stroke];
@@ -90,7 +96,9 @@ function paintLane(frame, lane, operations) {
     if (last && left <= last.right) last.right = Math.max(last.right, right, left + 1);
     else stretches.push({ left, right: Math.max(right, left + 1.5), top, bottom });
   }
+  for (const operation of wide) paintOperation(frame, operation, lane, alpha);
   for (const [fill, stretches] of Object.entries(slivers)) for (const box of stretches) pen.box(box, { fill, alpha });
+  return wide;
 }
 
 /**
@@ -104,61 +112,93 @@ function paintOperation(frame, operation, lane, alpha) {
   const { outcome, waits, holds, pin } = operation;
   const box = barBox(frame, { start: operation.start, until: operation.end }, lane);
   const middle = lane.top + lane.height / 2;
-  const write = (/** @type {string} */ text, /** @type {Box} */ within, halo = false) => {
-    const start = Math.max(within.left, left) + 4;
-    const room = Math.min(within.right, right) - start - 3;
-    if (!pin && lane.height >= 16 && room > 20) pen.text(shorten(text, 200), start, middle + 0.5, { size: 11.5, room, halo, alpha: (1 + alpha) / 2 });
-  };
-  const sign = { ok: "", fail: "✕ ", info: "? ", open: "? " }[outcome];
   if (waits) {
     const wire = outcome === "ok" ? { top: middle - 1, bottom: middle + 1 } : { top: middle - 4, bottom: middle + 4 };
     pen.box({ ...box, ...wire }, outcome === "ok" ? { fill: "ok", alpha } : { ...BARS[outcome], alpha });
     pen.box({ ...box, right: box.left + 2 }, { fill: BARS[outcome].stroke, alpha });
-    if (sign) write(sign + operation.f, box, true);
   } else {
     pen.box(box, { ...BARS[outcome], alpha });
-    write(sign + operationLabel(operation), box);
   }
-  if (holds) {
-    const hold = barBox(frame, { start: operation.end, until: operation.until }, lane);
-    pen.box(hold, { ...BARS.hold, alpha });
-    write(`holds ${operation.output}`.trim(), hold);
-  }
+  if (holds) pen.box(mainBox(frame, operation, lane), { ...BARS.hold, alpha });
   if (pin && outcome === "info") pen.path([[Math.max(box.right, left), middle, right, middle]], { stroke: "info", dash: [2, 4] });
 }
 
-/** @param {Frame} frame */
-function paintOverlaps(frame) {
-  const { pen, scene, layout, from, to, left, right } = frame;
-  const overlaps = scene.overlaps.filter(({ first, start, until }) => start <= to && until >= from && (!layout.key || first.key === layout.key));
-  const marked = overlaps.length <= 200 ? overlaps : overlaps.filter(({ second }, index) => second.pin || index % Math.ceil(overlaps.length / 200) === 0);
-  for (const overlap of marked) {
-    const lanes = [overlap.first, overlap.second].flatMap((holder) => layout.laneByNumber.get(holder.lane) ?? []);
-    const [upper, lower] = lanes.map((lane) => barBox(frame, overlap, lane)).sort((a, b) => a.top - b.top);
-    pen.box({ ...upper, bottom: lower.bottom }, { fill: "invalid", alpha: 0.13 });
-    pen.box({ ...upper, bottom: lower.bottom }, { stroke: "invalid" });
-    for (const box of [upper, lower]) pen.box(box, { hatch: "invalid", alpha: 0.7 });
-    if (marked.length > 10) continue;
-    const text = scene.axis === "order" ? "two holders" : `two holders for ${formatDuration(overlap.until - overlap.start)}`;
-    const [start, end] = [Math.max(upper.left, left), Math.min(upper.right, right)];
-    const heights = [(upper.top + lower.bottom) / 2, (upper.top + upper.bottom) / 2];
-    const spots = (/** @type {number} */ width) => {
-      const inside = end - start > width + 8 && lower.top - upper.bottom > 16 ? [[(start + end - width) / 2, heights[0]]] : [];
-      return [...inside, ...heights.flatMap((y) => [[end + 6, y], [start - width - 6, y]])];
-    };
-    pen.label(text, spots, left, { colour: "invalid", bold: true });
-  }
+/**
+ * The part of an operation that matters most: for an acquire that succeeded, its hold.
+ * @param {Frame} frame
+ * @param {Operation} operation
+ * @param {Track} lane
+ */
+function mainBox(frame, operation, lane) {
+  return barBox(frame, operation.holds ? { start: operation.end, until: operation.until } : operation, lane);
 }
 
 /**
- * The part of a witness's operation that matters: the hold of an acquire that succeeded.
+ * Writes as much as fits the bar, and gives way to the witness's labels.
+ * @param {Frame} frame
+ * @param {Operation} operation
+ * @param {Track} lane
+ */
+function labelOperation(frame, operation, lane) {
+  const { pen, left, right } = frame;
+  const { f, holds, waits, outcome, output } = operation;
+  const box = mainBox(frame, operation, lane);
+  const [start, y] = [Math.max(box.left, left) + 3, lane.top + lane.height / 2 + 0.5];
+  const room = Math.min(box.right, right) - start - 2;
+  if (room < 9) return;
+  const sign = { ok: "", fail: "✕ ", info: "? ", open: "? " }[outcome];
+  const full = holds ? `holds ${output}`.trim() : shorten(operationLabel(operation), 200);
+  const brief = holds || full === f ? [] : [f[0] + full.slice(f.length)];
+  const lettering = { size: 11.5, halo: waits && !holds, alpha: 0.85, room };
+  const text = [full, ...brief].map((words) => sign + words).find((words) => pen.measure(words, lettering) <= room) ?? (room > 60 ? sign + full : sign.trim());
+  const width = Math.min(room, pen.measure(text, lettering));
+  if (pen.isFree({ left: start, right: start + width, top: y - 5, bottom: y + 5 })) pen.text(text, start, y, lettering);
+}
+
+/**
+ * @typedef {Box & {length: number}} Marked Where two holds overlap, from the upper lane to the lower, and for how long.
+ * @param {Frame} frame
+ * @returns {Marked[]}
+ */
+function paintOverlaps(frame) {
+  const { pen, scene, layout, from, to } = frame;
+  const overlaps = scene.overlaps.filter(({ first, start, until }) => start <= to && until >= from && (!layout.key || first.key === layout.key));
+  const every = Math.ceil(overlaps.length / MAX_OVERLAPS);
+  return overlaps.filter(({ second }, index) => second.pin || index % every === 0).map((overlap) => {
+    const lanes = [overlap.first, overlap.second].flatMap((holder) => layout.laneByNumber.get(holder.lane) ?? []);
+    const [upper, lower] = lanes.map((lane) => barBox(frame, overlap, lane)).sort((a, b) => a.top - b.top);
+    const both = { ...upper, bottom: lower.bottom, length: overlap.until - overlap.start };
+    pen.box(both, { fill: "invalid", alpha: 0.13 });
+    pen.box(both, { stroke: "invalid" });
+    for (const box of [upper, lower]) pen.box(box, { hatch: "invalid", alpha: 0.7 });
+    return both;
+  });
+}
+
+/**
+ * @param {Frame} frame
+ * @param {Marked} overlap
+ */
+function labelOverlap({ pen, scene, left, right }, overlap) {
+  const text = scene.timed ? `two holders for ${formatDuration(overlap.length)}` : "two holders";
+  const [start, end, middle] = [Math.max(overlap.left, left), Math.min(overlap.right, right), (overlap.top + overlap.bottom) / 2];
+  const spots = (/** @type {number} */ width) => {
+    const places = [...(end - start > width + 12 ? [(start + end - width) / 2] : []), end + 5, start - width - 5];
+    return [middle, overlap.top + 8, overlap.bottom - 8].flatMap((y) => places.map((x) => [x, y]));
+  };
+  pen.label(text, spots, left, { colour: "on-solid", plate: "invalid", size: 11.5, bold: true });
+}
+
+/**
  * @param {Frame} frame
  * @param {Operation} operation
  * @param {Track} lane
  */
 function pinnedBox(frame, operation, lane) {
-  const box = barBox(frame, operation.holds && operation.end <= frame.to ? { start: operation.end, until: operation.until } : operation, lane);
-  return { box, pin: clamp(box.left - 10, frame.left + 10, frame.right - 10), middle: lane.top + lane.height / 2 };
+  const box = operation.end <= frame.to ? mainBox(frame, operation, lane) : barBox(frame, operation, lane);
+  // An operation that follows a hold at once has its pin on its other side, out of the hold's way.
+  const pin = operation.f === "release" ? box.right + 10 : box.left - 10;
+  return { box, pin: clamp(pin, frame.left + 10, frame.right - 10), middle: lane.top + lane.height / 2 };
 }
 
 /**
@@ -183,10 +223,11 @@ function labelWitness(frame, operation, lane) {
   const { box, pin, middle } = pinnedBox(frame, operation, lane);
   const ending = { ok: "", fail: ", failed", info: ", timed out", open: operation.waits ? " waits for ever" : ", never completed" }[operation.outcome];
   const text = operation.holds ? `holds ${operation.output}`.trim() : shorten(operationLabel(operation), 60) + ending;
-  const start = Math.max(box.left + 5, pin + 13);
-  const spots = (/** @type {number} */ width) => {
-    const inside = start + width < box.right - 2 ? [start] : [];
-    return [...inside, Math.max(box.right + 6, pin + 13), pin - 13 - width, start].map((x) => [x, middle + 0.5]);
-  };
-  frame.pen.label(text, spots, frame.left, { bold: true, halo: true });
+  const start = Math.max(box.left + 5, pin < box.right ? pin + 13 : 0);
+  const at = (/** @type {number[]} */ places) => places.map((x) => [x, middle + 0.5]);
+  const inside = (/** @type {number} */ width) => at(start + width < box.right - 2 ? [start] : []);
+  const beside = (/** @type {number} */ width) => at([Math.max(box.right + 7, pin + 15), Math.min(box.left - 7, pin - 15) - width, start]);
+  const onWire = operation.waits && !operation.holds;
+  if (frame.pen.label(text, inside, frame.left, { bold: true, halo: false, plate: onWire ? "card" : undefined })) return;
+  frame.pen.label(text, beside, frame.left, { bold: true, plate: "card" });
 }

@@ -81,9 +81,11 @@ export class Overview {
   #count() {
     const { scene, activity, view } = this;
     if (scene.gaps.length > 0) return activity[0].ended.map((_, slice) => activity.reduce((sum, series) => sum + series.ended[slice], 0));
-    const counts = Array.from({ length: clamp(scene.moments.length, 60, 300) }, () => 0);
+    const counts = Array.from({ length: clamp(Math.floor(scene.moments.length / 4), scene.timed ? 40 : 1, 300) }, () => 0);
     const scale = counts.length / view.place(scene.end);
-    for (const time of scene.moments) counts[Math.min(counts.length - 1, Math.floor(view.place(time) * scale))]++;
+    for (const items of [scene.operations, scene.messages]) {
+      for (const { start } of items) counts[Math.min(counts.length - 1, Math.floor(view.place(start) * scale))]++;
+    }
     return counts;
   }
 

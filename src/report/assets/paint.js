@@ -5,6 +5,16 @@
  * @typedef {{left: number, top: number, right: number, bottom: number}} Box
  * @typedef {{fill?: string, hatch?: string, stroke?: string, dash?: number[], width?: number, alpha?: number}} Style
  *
+ * @typedef {object} Lettering
+ * @property {string} [colour]
+ * @property {number} [size]
+ * @property {boolean} [bold]
+ * @property {CanvasTextAlign} [align]
+ * @property {number} [room] The width beyond which the text is cut short.
+ * @property {boolean} [halo] Whether to clear the background around the letters.
+ * @property {string} [plate] The colour of a box behind a label.
+ * @property {number} [alpha]
+ *
  * @typedef {object} Frame What every part of one drawing needs.
  * @property {Pen} pen
  * @property {Scene} scene
@@ -125,7 +135,6 @@ export class Pen {
   }
 
   /**
-   * @typedef {{colour?: string, size?: number, bold?: boolean, align?: CanvasTextAlign, room?: number, halo?: boolean, alpha?: number}} Lettering
    * @param {string} text
    * @param {Lettering} lettering
    */
@@ -145,13 +154,18 @@ export class Pen {
     const width = this.measure(text, lettering);
     for (const [x, y] of spots(width)) {
       const box = { left: x - 2, right: x + width + 2, top: y - 6, bottom: y + 6 };
-      const meets = (/** @type {Box} */ other) => other.left < box.right && box.left < other.right && other.top < box.bottom && box.top < other.bottom;
-      if (x < leftmost || x + width > this.width || this.#taken.some(meets)) continue;
+      if (x < leftmost || x + width > this.width || !this.isFree(box)) continue;
       this.reserve(box);
-      this.text(text, x, y, { halo: true, ...lettering });
+      if (lettering.plate) this.box({ left: x - 4, right: x + width + 4, top: y - 8.5, bottom: y + 7.5 }, { fill: lettering.plate });
+      this.text(text, x, y, { halo: !lettering.plate, ...lettering });
       return true;
     }
     return false;
+  }
+
+  /** @param {Box} box */
+  isFree(box) {
+    return !this.#taken.some((other) => other.left < box.right && box.left < other.right && other.top < box.bottom && box.top < other.bottom);
   }
 
   /** @param {Box} box Where no label may go. */

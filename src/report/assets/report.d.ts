@@ -45,7 +45,7 @@ export interface LogLine {
 type Column = "line" | "lane" | "outcome" | "start" | "length" | "process" | "f" | "key" | "input" | "output" | "node" | "error";
 
 export interface Timeline {
-  axis: "simulated" | "recorded" | "order";
+  axis: "simulated" | "recorded" | "lines" | "events";
   end: number;
   texts: string[];
   operations: Record<Column, number[]> & { held: (number | null)[] };

@@ -14,7 +14,7 @@ for (const [kind, colour] of [...runTimeline.scene.kinds].slice(0, 16)) {
   find("#kinds", HTMLElement).append(html("span", { style: `color: var(--${colour})` }, [kind]));
 }
 if (run.latency.length > 0) {
-  drawActivity(find("#activity", HTMLElement), run);
+  if (runTimeline.scene.timed) drawActivity(find("#activity", HTMLElement), run);
   const curves = run.latency.map((row) => ({ ...row, ...OUTCOMES[row.outcome], mark: undefined, label: OUTCOMES[row.outcome].name }));
   drawLatency(find("#latency", HTMLElement), curves);
 }

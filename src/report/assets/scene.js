@@ -90,7 +90,9 @@ export function readScene({ axis, end, texts, operations: columns, witness: rows
   for (const operation of operations) if (operation.holds) times.push(operation.end);
   const moments = Float64Array.from(times).sort().filter((time, index, all) => index === 0 || time !== all[index - 1]);
   const { hosts, healed } = trace;
-  return { axis, end: Math.max(end, 1), gaps, hosts, healed, operations, witness, overlaps, faults, messages, logs, kinds, flight, moments };
+  const timed = axis === "simulated" || axis === "recorded";
+  const unit = { simulated: "simulated time", recorded: "time", lines: "line", events: "event" }[axis];
+  return { axis, timed, unit, end: Math.max(end, 1), gaps, hosts, healed, operations, witness, overlaps, faults, messages, logs, kinds, flight, moments };
 }
 
 /**

@@ -156,7 +156,7 @@ export class Timeline {
 
     const [from, to] = [Math.max(frame.from, 0), Math.min(frame.to, scene.end)];
     const ends = [from, to].map((time) => formatPlace(scene, time, (view.high - view.low) / 100));
-    const length = scene.axis === "order" ? "" : `${formatDuration(to - from)}${scene.axis === "simulated" ? " of simulated time" : ""}, `;
+    const length = !scene.timed ? "" : `${formatDuration(to - from)}${scene.axis === "simulated" ? " of simulated time" : ""}, `;
     find("#range", HTMLOutputElement).value = `${length}from ${ends[0]} to ${ends[1]}`;
     if (this.#listing.open) find("#listing div", HTMLElement).replaceChildren(...listing(frame));
   }
@@ -182,7 +182,7 @@ function paintNames({ pen, scene, layout, left }, names) {
   const room = left - 8;
   const caption = (/** @type {string} */ text, /** @type {number} */ y) => pen.text(text, 0, y, { size: 11, colour: "muted", room });
   pen.box({ left: 0, right: left, top: 0, bottom: layout.height }, { fill: "card" });
-  caption({ simulated: "simulated time", recorded: "time", order: "event" }[scene.axis], 11);
+  caption(scene.unit, 11);
   if (layout.faults.length > 0) caption("faults", layout.faults[0].top + 10);
   if (layout.hosts.length > 0) caption("messages", layout.lanesEnd + 15);
   const pinned = new Set(scene.witness.map((operation) => operation.lane));

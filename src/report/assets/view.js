@@ -29,7 +29,7 @@ export class View {
     /** The stretches that can be squeezed. @type {[number, number][]} */
     this.idle = [];
     // Where operations were left out, nothing is known to be idle.
-    for (let index = 1; index < moments.length && scene.gaps.length === 0 && scene.axis !== "order"; index++) {
+    for (let index = 1; index < moments.length && scene.gaps.length === 0 && scene.timed; index++) {
       if (moments[index] - moments[index - 1] > 5 * this.#idleWidth) this.idle.push([moments[index - 1], moments[index]]);
     }
     this.showAll();

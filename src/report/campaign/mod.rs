@@ -138,8 +138,12 @@ impl CampaignReport {
             (self.verdict, self.reason) = (Verdict::Invalid, doubt.filter(|_| self.ending == Ending::BenchFailed));
             return;
         }
-        let interrupted = (self.ending == Ending::Interrupted).then(|| "the campaign was interrupted".to_owned());
-        self.reason = doubt.or(interrupted).or_else(|| self.tally.doubt());
+        let cut_short = match self.ending {
+            Ending::Interrupted => Some("the campaign was interrupted"),
+            Ending::BenchFailed => Some("the bench failed"),
+            Ending::Complete | Ending::FirstFailure => None,
+        };
+        self.reason = doubt.or(cut_short.map(String::from)).or_else(|| self.tally.doubt());
         self.verdict = if self.reason.is_some() { Verdict::Unknown } else { Verdict::Valid };
     }
 

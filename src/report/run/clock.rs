@@ -15,8 +15,16 @@ pub(super) enum Axis {
     Simulated,
     /// Real nanoseconds since the history began.
     Recorded,
-    /// Places in the order of events, since the history has no usable times.
-    Order,
+    /// Lines of the file, since the history has no usable times.
+    Lines,
+    /// Events counted from 1, since the history has no usable times and its events share lines.
+    Events,
+}
+
+impl Axis {
+    pub(super) fn is_time(self) -> bool {
+        matches!(self, Axis::Simulated | Axis::Recorded)
+    }
 }
 
 pub(super) struct Clock {
@@ -36,7 +44,8 @@ impl Clock {
         let clients = clients.flatten();
         let moments = clients.clone().chain(history.markers().iter().map(|marker| marker.at));
         let mut times = vec![None; moments.clone().map(|at| at.position + 1).max().unwrap_or(0)];
-        moments.for_each(|at| times[at.position] = at.time);
+        let mut lines = vec![0; times.len()];
+        moments.for_each(|at| (times[at.position], lines[at.position]) = (at.time, at.line as u64));
 
         let from_zero = simulated || trace.is_some();
         let origin = times.iter().flatten().next().filter(|_| !from_zero).copied().unwrap_or(0);
@@ -55,8 +64,11 @@ impl Clock {
             let axis = if simulated { Axis::Simulated } else { Axis::Recorded };
             return Clock { axis, end, places, moved, timed };
         }
-        let end = times.len() as u64;
-        Clock { axis: Axis::Order, end, places: (0..end).collect(), moved, timed }
+        let (axis, places) = match lines.is_sorted_by(|a, b| a < b) {
+            true => (Axis::Lines, lines),
+            false => (Axis::Events, (1..=times.len() as u64).collect()),
+        };
+        Clock { axis, end: places.last().map_or(0, |last| last + 1), places, moved, timed }
     }
 
     pub(super) fn place(&self, at: Moment) -> u64 {
@@ -74,14 +86,13 @@ impl Clock {
         match operation.completed() {
             _ if !self.timed => None,
             Some(completed) => completed.time?.checked_sub(invoked.time?),
-            None => (self.axis != Axis::Order).then(|| self.end - self.place(invoked)),
+            None => self.axis.is_time().then(|| self.end - self.place(invoked)),
         }
     }
 
     pub(super) fn note(&self) -> Option<String> {
         let moved = text::counted(self.moved, "event");
-        let how =
-            if self.axis == Axis::Order { "The axis is the order of events" } else { "They are drawn in file order" };
+        let how = if self.axis.is_time() { "They are drawn in file order" } else { "The axis is the order of events" };
         (self.timed && self.moved > 0).then(|| format!("Times are missing or go backwards at {moved}. {how}."))
     }
 }

@@ -24,7 +24,7 @@ use crate::check::{Outcome, Verdict};
 use crate::history::{Counts, History};
 use crate::trace::Trace;
 use activity::Activity;
-use clock::{Axis, Clock};
+use clock::Clock;
 use timeline::Timeline;
 
 /// A witness is meant to be read; past this many operations the rest are only counted.

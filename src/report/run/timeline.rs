@@ -19,10 +19,11 @@ const BUDGET: usize = 9_500_000;
 /// The witness and its nearest neighbours keep long values whatever the rest are cut to.
 const NEAR: Detail = Detail { operations: 100, events: 0, characters: 1_000 };
 /// The first of these that fits the budget is used.
-const DETAILS: [Detail; 5] = [
+const DETAILS: [Detail; 6] = [
     Detail { operations: 100_000, events: 30_000, characters: 400 },
     Detail { operations: 100_000, events: 10_000, characters: 80 },
     Detail { operations: 100_000, events: 3_000, characters: 20 },
+    Detail { operations: 100_000, events: 1_000, characters: 4 },
     Detail { operations: 30_000, events: 3_000, characters: 20 },
     Detail { operations: 3_000, events: 1_000, characters: 20 },
 ];
