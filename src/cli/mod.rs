@@ -34,7 +34,7 @@ enum Command {
 /// Runs the `ruckus` command line.
 pub fn main() -> ExitCode {
     let exit = dispatch(Arguments::parse()).unwrap_or_else(|stop| {
-        eprint!("error: {}", crate::report::text::indented(&stop.message, 0));
+        eprintln!("error: {}", stop.message);
         stop.exit
     });
     exit.code().into()

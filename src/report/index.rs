@@ -60,20 +60,20 @@ impl<'a> Batch<'a> {
 #[derive(Serialize, JsonSchema, Template)]
 #[template(path = "index.html", config = "src/report/askama.toml")]
 pub(crate) struct Index {
-    entries: Vec<Entry>,
+    pub(crate) entries: Vec<Entry>,
 }
 
 /// One file that was judged.
 #[derive(Serialize, JsonSchema)]
-struct Entry {
+pub(crate) struct Entry {
     /// The file's path.
-    name: String,
+    pub(crate) name: String,
     /// Absent if the file could not be judged.
-    verdict: Option<Verdict>,
+    pub(crate) verdict: Option<Verdict>,
     /// Why it is not valid.
-    explanation: String,
+    pub(crate) explanation: String,
     /// The subfolder with its report.
-    folder: Option<String>,
+    pub(crate) folder: Option<String>,
 }
 
 impl Entry {
@@ -84,7 +84,7 @@ impl Entry {
 
 impl Index {
     /// Writes `report.json` and `index.html`, and returns the page's path.
-    fn write(&self, folder: &Path) -> io::Result<PathBuf> {
+    pub(crate) fn write(&self, folder: &Path) -> io::Result<PathBuf> {
         write_report(folder, &[(DATA, &Report::Index(self).into_json()), (PAGE, &page::render(self))])
     }
 

@@ -80,7 +80,7 @@ export function paintFaults(frame) {
     for (const fault of faults) {
       const [start, y] = [Math.max(x(fault.start), left), row.top + row.height / 2 + 1];
       const spots = (/** @type {number} */ width) => [[start + 6, y], [start - width - 4, y]];
-      [shorten(fault.label, 70), fault.kind].some((text) => pen.label(text, spots, left, { size: 11.5, halo: false }));
+      [shorten(fault.label, 140), shorten(fault.label, 50), fault.kind].some((text) => pen.label(text, spots, left, { size: 11.5, halo: false }));
     }
   }
   const healed = x(scene.healed);

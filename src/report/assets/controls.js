@@ -61,10 +61,10 @@ export function connectControls(timeline) {
   canvas.addEventListener("blur", () => timeline.choose(null));
   connectPointer(timeline);
 
-  // Squeezing bends the axis, so it is on at first only where idle time would take up half the view.
+  // Squeezing bends the axis, so it is on at first only where idle time would take up half the view of a failure.
   const [from, to] = timeline.opening;
   squeeze(true);
-  squeeze(view.place(to) - view.place(from) < (to - from) / 2);
+  squeeze(timeline.failed && view.place(to) - view.place(from) < (to - from) / 2);
   showWitness();
   timeline.redraw();
 }

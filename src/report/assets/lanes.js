@@ -20,6 +20,8 @@ const BARS = {
 const SLIVER = 3;
 /** Of more overlaps than this in view, an even sample is marked. */
 const MAX_OVERLAPS = 200;
+/** In a longer witness, a pin that would cover another is left out. */
+const CROWDED_WITNESS = 6;
 
 /**
  * An operation in a few words, such as `read → 3`.
@@ -54,7 +56,7 @@ export function paintLanes(frame) {
   const pinned = witness.flatMap((operation) => [layout.laneByNumber.get(operation.lane) ?? []].flat().map((lane) => ({ operation, lane })));
   for (const { operation, lane } of pinned) paintOperation(frame, operation, lane, 1);
   const overlaps = paintOverlaps(frame);
-  for (const { operation, lane } of pinned) paintPin(frame, operation, lane);
+  for (const { operation, lane } of pinned.toReversed()) paintPin(frame, operation, lane);
   for (const overlap of overlaps.length <= 10 ? overlaps : []) labelOverlap(frame, overlap);
   for (const { operation, lane } of pinned) labelWitness(frame, operation, lane);
   lanes.forEach(({ lane }, index) => lane.height >= 16 && wide[index].forEach((operation) => labelOperation(frame, operation, lane)));
@@ -210,8 +212,10 @@ function paintPin(frame, operation, lane) {
   const { box, pin, middle } = pinnedBox(frame, operation, lane);
   if (!operation.waits || operation.holds) frame.pen.box(box, { stroke: "invalid", width: 2 });
   else frame.pen.box({ ...box, top: middle - 5, bottom: middle + 5 }, { stroke: "invalid", width: 2 });
+  const disc = { left: pin - 9, right: pin + 9, top: middle - 8, bottom: middle + 8 };
+  if (!frame.pen.isFree(disc) && frame.scene.witness.length > CROWDED_WITNESS) return;
   frame.pen.pin(operation.pin, pin, middle);
-  frame.pen.reserve({ left: pin - 9, right: pin + 9, top: middle - 9, bottom: middle + 9 });
+  frame.pen.reserve(disc);
 }
 
 /**

@@ -56,7 +56,7 @@ export interface Timeline {
 }
 
 export interface RunReport {
-  kind: string | null;
+  verdict: "valid" | "invalid" | "unknown";
   latency: Latency[];
   activity: Activity[];
   timeline: Timeline;

@@ -120,6 +120,8 @@ export function layOut(scene, key) {
   for (const operation of scene.operations) if (!key || operation.key === key) (byLane[operation.lane] ??= []).push(operation);
   const used = byLane.filter(Boolean);
   const pinned = new Set(scene.witness.map((operation) => operation.lane));
+  // Among many clients, those of the witness come first, where they are seen without scrolling.
+  if (used.length > 20) used.sort((a, b) => Number(pinned.has(b[0].lane)) - Number(pinned.has(a[0].lane)));
   const drawsHosts = scene.messages.length + scene.logs.length > 0;
   // Both parts should fit the first screen, and a canvas cannot be much over 16,000 device pixels high.
   const laneHeight = clamp((drawsHosts ? 170 : 440) / used.length, Math.min(12, 2000 / used.length), drawsHosts ? 30 : 38);

@@ -35,7 +35,8 @@ export class Timeline {
     this.scene = readScene(report.timeline);
     this.layout = layOut(this.scene, "");
     this.view = new View(this.scene);
-    this.opening = opening(this.scene, report.kind !== null);
+    this.failed = report.verdict === "invalid";
+    this.opening = opening(this.scene, this.failed);
     this.overview = new Overview(find("#overview", HTMLCanvasElement), this.scene, report.activity, this.view, () => this.choose(null));
     new ResizeObserver(() => this.redraw()).observe(this.canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());

@@ -7,6 +7,7 @@ import { clamp, firstWhere, median } from "./scene.js";
 
 /** How many events the opening view may take in besides the witness's own, and still be read at a glance. */
 const CONTEXT_EVENTS = 120;
+const READABLE_WITNESS = 12;
 
 export class View {
   /** The idle stretches that are squeezed at present. @type {[number, number][]} */
@@ -140,10 +141,12 @@ function interpolate(inputs, outputs, value) {
 export function opening({ witness, overlaps, faults, moments, end, gaps }, failed) {
   const rank = (/** @type {number} */ time) => firstWhere(moments.length, (index) => moments[index] >= time);
   if (witness.length === 0) return failed ? [moments[moments.length - CONTEXT_EVENTS] ?? 0, end] : [0, gaps[0]?.[0] ?? end];
-  let from = Math.min(...witness.map((operation) => operation.start));
+  const stuck = witness.some((operation) => operation.outcome === "open");
+  // A long witness builds up to its last operations, whereas a deadlock begins with its first.
+  let from = (stuck ? witness[0] : witness.at(-READABLE_WITNESS) ?? witness[0]).start;
   let to = Math.max(...witness.map((operation) => (operation.outcome === "open" ? operation.start : operation.end)));
   const horizon = moments[rank(to) + CONTEXT_EVENTS] ?? end;
-  if (witness.some((operation) => operation.outcome === "open")) to = horizon;
+  if (stuck) to = horizon;
   for (const { first, second, until } of overlaps) if (first.pin && second.pin) to = Math.max(to, Math.min(until, horizon));
   const earliest = moments[rank(from) - CONTEXT_EVENTS] ?? 0;
   // A history that was recorded elsewhere has faults all along, not just those that its failure needs.

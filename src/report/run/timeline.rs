@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::clock::{Axis, Clock};
 use super::holds::{self, Holds};
 use super::{Description, lanes, window};
+use crate::check::Verdict;
 use crate::history::{EventKind, History};
 use crate::report::text::{self, clip};
 use crate::trace::{FaultSpan, LogLine, Message, Trace};
@@ -97,7 +98,7 @@ impl Timeline {
     pub(super) fn new(history: &History, trace: &Trace, clock: &Clock, about: &Description, spent: usize) -> Timeline {
         let spans = about.witness.iter().map(|&index| clock.span(&history.operation(index)));
         let mut moments: Vec<_> = spans.flat_map(|(start, end)| [start, end]).collect();
-        if moments.is_empty() && about.kind.is_some() {
+        if moments.is_empty() && about.verdict == Verdict::Invalid {
             // A panic or a hang has no witness, and ends the run.
             moments.push(clock.end);
         }
