@@ -30,5 +30,5 @@ pub(super) fn check(subject: &Subject<'_>, specification: &dyn Erased) -> Findin
         let verb = if specification.is_read(operation.f()) { Verb::Read } else { Verb::Other };
         ops.push(Op { verb, value: ValueId(number), ..*op });
     }
-    search::check(subject, &ops, |actions| Custom::new(actions, &calls, specification), || Ok(()))
+    search::check(subject, &ops, |actions| Custom::new(actions, &calls, specification), search::Hints::default())
 }

@@ -22,7 +22,7 @@ pub(super) fn check(subject: &Subject<'_>) -> Finding {
     let initial = subject.initial("a string", serde_json::Value::as_str)?.unwrap_or_default();
     match Pieces::if_unambiguous(subject, initial) {
         Some(pieces) => pieces.link(subject)?.check(subject),
-        None => search::check(subject, ops, |actions| Kv::new(actions, values, initial), || Ok(())),
+        None => search::check(subject, ops, |actions| Kv::new(actions, values, initial), search::Hints::default()),
     }
 }
 

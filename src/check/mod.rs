@@ -74,6 +74,10 @@ pub struct Options {
     pub threads: usize,
     /// Called every few seconds with how far a long check has got.
     pub progress: Option<fn(&str)>,
+    /// The steps without headway after which the search changes tactics. Tests lower it, to reach every tactic
+    /// on histories small enough for brute force.
+    #[doc(hidden)]
+    pub patience: u64,
 }
 
 impl Default for Options {
@@ -87,6 +91,7 @@ impl Default for Options {
             step_limit: None,
             threads: 0,
             progress: None,
+            patience: 1000,
         }
     }
 }

@@ -51,7 +51,12 @@ pub(super) fn check(subject: &Subject<'_>) -> Finding {
         return each_register(register::check_ops);
     }
     let build = |actions: &[_]| MultiRegister::new(actions, &transactions, &initial);
-    search::check(subject, &ops, build, || each_register(register::refute))
+    search::check(
+        subject,
+        &ops,
+        build,
+        search::Hints { shortcut: Some(&|| each_register(register::refute)), blur: None },
+    )
 }
 
 /// A map gives each register its own starting value; anything else is that of all.

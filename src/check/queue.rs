@@ -80,7 +80,7 @@ pub(super) fn check(subject: &Subject<'_>, ordered: bool) -> Finding {
         _ => *op,
     };
     let ops: Vec<Op> = subject.ops.iter().map(for_search).collect();
-    search::check(subject, &ops, |actions| Queue::new(actions, ordered, &initial), || Ok(()))
+    search::check(subject, &ops, |actions| Queue::new(actions, ordered, &initial), search::Hints::default())
 }
 
 /// Pairs each value's dequeues with its enqueues, in order, and says whether there was a choice.

@@ -19,7 +19,20 @@ pub(super) fn check_ops(subject: &Subject<'_>, ops: &[Op], initial: ValueId) -> 
         return link(subject, ops, &producers)?.check(subject);
     }
     let build = |actions: &[_]| Register::new(actions, initial);
-    search::check(subject, ops, build, || stale(subject, ops, initial))
+    let hints = search::Hints {
+        shortcut: Some(&|| stale(subject, ops, initial)),
+        blur: Some(&|op, troubled| blur(op, troubled, initial)),
+    };
+    search::check(subject, ops, build, hints)
+}
+
+/// Turns every value but the one that `troubled` saw into one and the same. That leaves few orders to tell apart,
+/// and still shows when the value is seen more often than it can have been written.
+fn blur(op: &Op, troubled: &Op, initial: ValueId) -> Op {
+    let wanted = seen(troubled).unwrap_or(troubled.value);
+    let other = if initial == wanted { ValueId::FOREIGN } else { initial };
+    let [from, value] = [op.from, op.value].map(|value| if value == wanted { wanted } else { other });
+    Op { verb: if op.verb == Verb::Cas && from == value { Verb::Read } else { op.verb }, from, value, ..*op }
 }
 
 /// Finds the violations that take no search. `Ok` proves nothing.

@@ -96,7 +96,7 @@ pub(super) fn execute(arguments: Arguments, json: bool) -> Result<Exit, Stop> {
         let count = |exit| exits.iter().filter(|&&other| other == exit).count();
         let [valid, invalid, unknown, errors] =
             [Exit::Held, Exit::Violation, Exit::Undecided, Exit::BadInput].map(count);
-        printed(writeln!(io::stdout(), "\n{valid} valid, {invalid} invalid, {unknown} unknown, {errors} unreadable"))?;
+        printed(writeln!(io::stdout(), "\n{valid} valid, {invalid} invalid, {unknown} unknown, {errors} in error"))?;
     }
     if let Some(index) = reports.map_or(Ok(None), Batch::finish).map_err(Stop::bad_input)?.filter(|_| !json) {
         printed(writeln!(io::stdout(), "report: {}", printable(&index.to_string_lossy())))?;

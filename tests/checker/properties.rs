@@ -12,7 +12,7 @@ use crate::generate::{Call, Object, Shape, Values, events, simulate, spoil};
 
 const SEEDS: u64 = 1500;
 
-fn rounds() -> u64 {
+pub fn rounds() -> u64 {
     std::env::var("RUCKUS_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().expect("a number of rounds"))
 }
 
@@ -103,7 +103,8 @@ fn agrees_with_brute_force(name: &'static str, model: &Model, values: &[Values],
             format!("{name}, seed {seed}, initial {initial:?}:\n{}", String::from_utf8(text).unwrap())
         };
 
-        let options = Options { initial: initial.clone(), threads: 1, ..Options::default() };
+        let patience = [1, 3, 10, 1000][rng.usize(..4)];
+        let options = Options { initial: initial.clone(), threads: 1, patience, ..Options::default() };
         let outcome = check(&History::from_events(&events).unwrap(), model, &options)
             .unwrap_or_else(|error| panic!("{error}: {}", context()));
         let shows_nothing =
@@ -212,8 +213,12 @@ fn long_register_histories_agree_with_the_plain_search() {
         let shape =
             Shape { model: "cas-register", operations: 150, clients: rng.u64(2..=8), timeouts: 0.04, values, keys: 0 };
         let history = History::from_events(events(&tampered(&shape, rng))).unwrap();
-        let verdict = |model| check(&history, model, &Options::default()).unwrap().verdict;
-        assert_eq!(verdict(&Model::cas_register()), verdict(&plain), "seed {seed}");
+        let verdict =
+            |model, patience| check(&history, model, &Options { patience, ..Options::default() }).unwrap().verdict;
+        let expected = verdict(&plain, 1 << 30);
+        for patience in [3, 30, 1000] {
+            assert_eq!(verdict(&Model::cas_register(), patience), expected, "seed {seed}, patience {patience}");
+        }
     }
 }
 

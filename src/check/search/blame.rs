@@ -14,7 +14,7 @@ use rustc_hash::FxBuildHasher;
 pub(super) struct Blame(pub(super) Vec<[u32; 2]>);
 
 impl Blame {
-    pub(super) fn add(&mut self, spare: u32, count: u32) {
+    pub(super) fn add(&mut self, [spare, count]: [u32; 2]) {
         match self.0.iter_mut().find(|[known, _]| *known == spare) {
             Some([_, known]) => *known = count.max(*known),
             None if count > 0 => self.0.push([spare, count]),

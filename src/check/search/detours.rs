@@ -12,6 +12,9 @@ use crate::check::limits::Limit;
 use crate::model::Verb;
 use crate::model::machine::{DEAD, Machine, State};
 
+/// A level of the tree can be huge, so it is expanded in parts.
+const STOPS_AT_A_TIME: usize = 16;
+
 /// A tree of routes from one configuration, whose root is stop 0.
 #[derive(Default)]
 pub(super) struct Detours {
@@ -66,10 +69,10 @@ impl Detours {
     pub(super) fn blame(&mut self, blame: &mut Blame, stop: u32, spare: u32, count: u32, used: &[u32]) {
         if count <= used[spare as usize] && !self.every_route {
             // This holds by whichever route the state is reached.
-            blame.add(spare, count);
+            blame.add([spare, count]);
         } else {
             self.route_mattered = true;
-            blame.add(spare, count.saturating_sub(self.uses(stop, spare)));
+            blame.add([spare, count.saturating_sub(self.uses(stop, spare))]);
         }
     }
 
@@ -95,10 +98,14 @@ impl Detours {
 }
 
 impl<M: Machine> Search<'_, M> {
-    /// Adds the moves behind the detours that are one operation longer. False if there are no more detours.
+    /// Adds the moves behind the next few detours. False if there are no more detours.
     pub(super) fn add_detours(&mut self, branch: &mut Branch) -> Result<bool, Limit> {
         self.live.seek(self.now());
         if self.live.spares.is_empty() {
+            return Ok(false);
+        }
+        if !self.rationing.permits(self.now()) {
+            branch.blame.add(self.rationed());
             return Ok(false);
         }
         let detours = &mut branch.detours;
@@ -119,7 +126,7 @@ impl<M: Machine> Search<'_, M> {
 
         branch.choices.clear();
         branch.tried = 0;
-        let level = branch.detours.expanded..branch.detours.stops.len();
+        let level = branch.detours.expanded..branch.detours.stops.len().min(branch.detours.expanded + STOPS_AT_A_TIME);
         branch.detours.expanded = level.end;
         for parent in level {
             let bytes = |branch: &Branch| branch.detours.bytes_held() + size_of::<Choice>() * branch.choices.capacity();
@@ -172,8 +179,15 @@ impl<M: Machine> Search<'_, M> {
                 }
             }
             let invoked = spare.invokes.partition_point(|&invoke| invoke < now) as u32;
-            if self.used[number as usize] + detours.uses(parent, number) >= invoked {
-                detours.blame(blame, parent, number, invoked, &self.used);
+            let usable = invoked.min(self.rationing.cap(number, now));
+            if self.used[number as usize] + detours.uses(parent, number) >= usable {
+                detours.blame(blame, parent, number, usable, &self.used);
+                if usable < invoked {
+                    blame.add(self.rationed());
+                }
+                if self.machine.step(state, self.task(self.due()).class).is_some() {
+                    self.restarts.note_shortage(now, number, usable);
+                }
                 continue;
             }
             if stop.length > self.longest_detour {

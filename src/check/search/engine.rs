@@ -8,6 +8,7 @@ use super::choices::{Choice, Move};
 use super::detours::Detours;
 use super::lookahead::Lookahead;
 use super::problem::{Live, Spare, Task, classify};
+use super::restarts::{Rationing, Restarts};
 use crate::check::limits::{Limit, Reservation};
 use crate::check::subject::{Op, Subject};
 use crate::history::NEVER;
@@ -65,9 +66,11 @@ pub(super) struct Search<'a, M> {
     pub(super) next: u32,
     /// Tasks before this one were running at the last write, so they may have taken effect just before it, unseen.
     pub(super) covered: u32,
-    /// How many of each spare are used.
+    /// How many of each spare are used. One more entry stands for rationing.
     pub(super) used: Vec<u32>,
 
+    pub(super) restarts: Restarts,
+    pub(super) rationing: Rationing,
     frames: Vec<Frame>,
     /// The tasks that have left `pending`, in order.
     finished: Vec<u32>,
@@ -104,7 +107,9 @@ impl<'a, M: Machine> Search<'a, M> {
             pending: Vec::new(),
             next: 0,
             covered: 0,
-            used: vec![0; spares.len()],
+            used: std::iter::repeat_n(0, spares.len()).chain([u32::MAX]).collect(),
+            restarts: Restarts::new(),
+            rationing: Rationing::default(),
             frames: Vec::with_capacity(tasks.len()),
             finished: Vec::with_capacity(tasks.len()),
             dead_ends: DeadEnds::default(),
@@ -146,11 +151,18 @@ impl<'a, M: Machine> Search<'a, M> {
                 if self.now() > best {
                     (best, stuck) = (self.now(), meter.steps().saturating_add(patience));
                 }
+                self.note_arrival();
                 self.enter();
             } else if meter.steps() > stuck.min(stop) {
                 return Ok(End::Paused);
+            } else if self.is_attempt_over() && !self.frames.is_empty() {
+                self.restart();
+                self.arrived = true;
             } else if let Some(frame) = self.frames.pop() {
                 self.retry(frame)?;
+            } else if self.failure.0.iter().any(|&[spare, _]| spare as usize == self.spares.len()) {
+                self.end_rationing();
+                self.arrived = true;
             } else if std::mem::take(&mut self.detour_was_cut) {
                 self.longest_detour *= 2;
                 self.dead_ends = DeadEnds::default();
@@ -194,8 +206,9 @@ impl<'a, M: Machine> Search<'a, M> {
         }
         let mut choices = std::mem::take(&mut self.first_choice);
         choices.clear();
-        self.direct_choices(&mut choices, true);
-        let choice = choices.first().copied();
+        let picks = self.restarts.wants_to_pick();
+        self.direct_choices(&mut choices, !picks);
+        let choice = if picks { self.restarts.pick(&choices) } else { choices.first().copied() };
         self.first_choice = choices;
         let (state, next, covered, finished) = (self.state, self.next, self.covered, self.finished.len() as u32);
         self.frames.push(Frame { state, next, covered, finished, choice, branch: None });
@@ -204,6 +217,7 @@ impl<'a, M: Machine> Search<'a, M> {
 
     /// Takes back a frame's failed move and tries its next, or records it as a dead end.
     fn retry(&mut self, mut frame: Frame) -> Result<(), Limit> {
+        self.restarts.note_backtrack(self.frames.len(), frame.choice);
         self.rewind(&frame);
         self.furthest = self.furthest.max(self.now());
         let mut branch = frame.branch.take().unwrap_or_else(|| {
@@ -233,6 +247,21 @@ impl<'a, M: Machine> Search<'a, M> {
         self.arrived = self.apply(choice, &branch.detours);
         self.frames.push(Frame { choice: Some(choice), branch: Some(branch), ..frame });
         Ok(())
+    }
+
+    /// Takes back the last move without judging it. False if there is none.
+    pub(super) fn retreat(&mut self) -> bool {
+        let Some(frame) = self.frames.pop() else { return false };
+        self.rewind(&frame);
+        if let (Some(branch), Some(choice)) = (&frame.branch, frame.choice) {
+            branch.detours.spares_to(choice.via).for_each(|spare| self.used[spare as usize] -= 1);
+        }
+        self.idle_branches.extend(frame.branch);
+        true
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        self.frames.len()
     }
 
     fn fresh_branch(&mut self) -> Box<Branch> {

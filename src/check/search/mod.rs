@@ -11,6 +11,7 @@ mod detours;
 mod engine;
 mod lookahead;
 mod problem;
+mod restarts;
 mod witness;
 
 use super::limits::Limit;
@@ -19,42 +20,52 @@ use crate::model::machine::{Action, Machine};
 use engine::{End, Search, Start};
 use witness::Refuter;
 
-/// The steps without headway after which the cheap tests get their turn, and then the relaxed problems.
-const FIRST_PATIENCE: u64 = 300;
-const PATIENCE: u64 = 5000;
+/// What a model can offer the search to refute a history sooner.
+#[derive(Default)]
+pub(super) struct Hints<'a> {
+    /// Looks for violations in cheaper ways, with better explanations. It runs at most once.
+    pub(super) shortcut: Option<&'a dyn Fn() -> Finding>,
+    /// Blurs an operation, keeping only what matters to another that is in trouble. Whatever order is legal for
+    /// the operations must be legal for the blurred ones.
+    pub(super) blur: Option<&'a Blur<'a>>,
+}
 
-/// `shortcut` looks for violations in cheaper ways, with better explanations. It runs at most once.
+type Blur<'a> = dyn Fn(&Op, &Op) -> Op + 'a;
+
 pub(super) fn check<M: Machine>(
     subject: &Subject<'_>,
     ops: &[Op],
     build: impl Fn(&[Action]) -> M,
-    shortcut: impl FnOnce() -> Finding,
+    hints: Hints<'_>,
 ) -> Finding {
     let mut search = Search::new(subject, ops, &build, Start::Initial);
-    let refuter = Refuter { subject, build: &build };
-    let mut end = search.run(FIRST_PATIENCE, u64::MAX);
-    if end != Ok(End::Linearizable) {
+    let refuter = Refuter { subject, build: &build, blur: hints.blur };
+    let mut end = search.run(subject.options.patience / 4, u64::MAX);
+    if let Some(shortcut) = hints.shortcut.filter(|_| end != Ok(End::Linearizable)) {
         shortcut()?;
     }
-    let (mut patience, mut stuck_at) = (PATIENCE, None);
+    // Setting up a relaxed problem takes a pass over the operations, so the search earns that first.
+    let least_patience = (5 * subject.options.patience).max(ops.len() as u64);
+    let (mut patience, mut stuck_at) = (least_patience, None);
     loop {
         let furthest = search.furthest();
-        match end.map_err(|limit| undecided(subject, ops, furthest, limit))? {
+        let undecided = |limit| undecided(subject, ops, furthest, limit);
+        match end.map_err(undecided)? {
             End::Linearizable => return Ok(()),
             End::Impossible => {
                 drop(search);
                 return Err(refuter.explain_prefix(ops, furthest));
             }
             End::Paused if stuck_at.is_some() && M::KNOWS_UNKNOWN => {
-                let found = refuter.near(ops, furthest, Start::Unknown, patience);
-                if let Some(window) = found.map_err(|limit| undecided(subject, ops, furthest, limit))? {
+                if let Some((problem, start)) = refuter.near(ops, furthest, patience / 2).map_err(undecided)? {
                     drop(search);
-                    return Err(refuter.explain(window, Start::Unknown));
+                    return Err(refuter.explain(ops, problem, start));
                 }
             }
             End::Paused => {}
         }
-        patience = if stuck_at.replace(furthest) == Some(furthest) { patience.saturating_mul(2) } else { PATIENCE };
+        patience =
+            if stuck_at.replace(furthest) == Some(furthest) { patience.saturating_mul(2) } else { least_patience };
         end = search.run(patience, u64::MAX);
     }
 }

@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 
+use super::Blur;
 use super::engine::{End, Search, Start};
 use crate::check::limits::Limit;
 use crate::check::subject::{Objection, Op, Subject, Violation, violation};
@@ -21,24 +22,37 @@ const NARROWEST: usize = 4;
 pub(super) struct Refuter<'a, B> {
     pub(super) subject: &'a Subject<'a>,
     pub(super) build: &'a B,
+    pub(super) blur: Option<&'a Blur<'a>>,
 }
 
 impl<M: Machine, B: Fn(&[Action]) -> M> Refuter<'_, B> {
     /// An impossible problem that requires only the last operations to finish by `furthest`, if `steps` find one.
-    pub(super) fn near(&self, ops: &[Op], furthest: u32, start: Start, steps: u64) -> Result<Option<Vec<Op>>, Limit> {
-        let meter = &self.subject.meter;
+    pub(super) fn near(&self, ops: &[Op], furthest: u32, steps: u64) -> Result<Option<(Vec<Op>, Start)>, Limit> {
         let ops = &ops[..ops.partition_point(|op| op.invoke < furthest)];
+        let start = if M::KNOWS_UNKNOWN { Start::Unknown } else { Start::Initial };
+        if let Some((blur, troubled)) = self.blur.zip(ops.iter().rfind(|op| op.end == furthest)) {
+            let blurred: Vec<Op> = ops.iter().map(|op| blur(op, troubled)).collect();
+            if let found @ Some(_) = self.widen(&blurred, furthest, start, steps)? {
+                return Ok(found);
+            }
+        }
+        self.widen(ops, furthest, start, steps)
+    }
+
+    /// Requires twice as many operations each time, and in the end all of them from the initial state.
+    fn widen(&self, ops: &[Op], furthest: u32, start: Start, steps: u64) -> Result<Option<(Vec<Op>, Start)>, Limit> {
+        let meter = &self.subject.meter;
         let stop = meter.steps().saturating_add(steps + 4 * ops.len() as u64);
         let mut ends: Vec<u32> = ops.iter().map(|op| op.end).filter(|&end| end <= furthest).collect();
-        meter.spend(ops.len() / 8);
+        ends.sort_by_key(|&end| Reverse(end));
         let mut width = NARROWEST;
-        while width < ends.len() {
-            let (_, &mut earliest, _) = ends.select_nth_unstable_by_key(width - 1, |&end| Reverse(end));
-            let window = relax(ops, start, |op| (earliest..=furthest).contains(&op.end));
-            meter.spend(ops.len() / 8);
-            match self.attempt(&window, start, stop.saturating_sub(meter.steps()))? {
-                End::Impossible => return Ok(Some(window)),
-                End::Linearizable if meter.steps() < stop => width *= 2,
+        while meter.steps() < stop {
+            let (earliest, start) = ends.get(width).map_or((0, Start::Initial), |&excused| (excused + 1, start));
+            let problem = relax(ops, start, |op| (earliest..=furthest).contains(&op.end));
+            meter.spend(ops.len() / 16);
+            match self.attempt(&problem, start, stop.saturating_sub(meter.steps()))? {
+                End::Impossible => return Ok(Some((problem, start))),
+                End::Linearizable if width < ends.len() => width *= 2,
                 _ => break,
             }
         }
@@ -55,18 +69,14 @@ impl<M: Machine, B: Fn(&[Action]) -> M> Refuter<'_, B> {
             return Objection::Violation(Violation::default());
         }
         self.subject.meter.keep_turn();
-        for start in
-            [Start::Unknown, Start::Initial].into_iter().filter(|&start| M::KNOWS_UNKNOWN || start == Start::Initial)
-        {
-            if let Ok(Some(window)) = self.near(ops, furthest, start, MINIMISING_STEPS / 4) {
-                return self.explain(window, start);
-            }
-        }
-        self.explain(relax(ops, Start::Initial, |op| op.end <= furthest), Start::Initial)
+        let near = self.near(ops, furthest, MINIMISING_STEPS / 4).ok().flatten();
+        let (problem, start) =
+            near.unwrap_or_else(|| (relax(ops, Start::Initial, |op| op.end <= furthest), Start::Initial));
+        self.explain(ops, problem, start)
     }
 
-    /// The violation in an impossible problem.
-    pub(super) fn explain(&self, mut problem: Vec<Op>, start: Start) -> Objection {
+    /// The violation in an impossible problem that was made from `ops`.
+    pub(super) fn explain(&self, ops: &[Op], mut problem: Vec<Op>, start: Start) -> Objection {
         let subject = self.subject;
         if !subject.explain {
             return Objection::Violation(Violation::default());
@@ -75,23 +85,27 @@ impl<M: Machine, B: Fn(&[Action]) -> M> Refuter<'_, B> {
         if !matches!(self.minimise(&mut problem, start), Ok(true)) {
             subject.note.get_or_init(|| "the search for a smaller witness was cut short".to_owned());
         }
-        let mut core: Vec<&Op> = problem.iter().filter(|op| op.required).collect();
+        let unblurred = |op: &Op| &ops[ops.partition_point(|other| other.index < op.index)];
+        let mut core: Vec<&Op> = problem.iter().filter(|op| op.required).map(unblurred).collect();
         core.sort_by_key(|op| op.end);
         let mut operations: Vec<u32> = core.iter().map(|op| op.index).collect();
-        let (&last, others) = operations.split_last().expect("a problem that requires nothing is possible");
-        let mut explanation = match others {
-            [] => format!("{}, which no order of the operations before it allows", subject.did(last)),
-            _ => format!("{}, which no order allows together with {}", subject.did(last), subject.these(others)),
+        let (last, others) = core.split_last().expect("a problem that requires nothing is possible");
+        let mut explanation = match &operations[..others.len()] {
+            [] => format!("{}, which no order of the operations before it allows", subject.did(last.index)),
+            others => format!(
+                "{}, which no order of operations allows together with {}",
+                subject.did(last.index),
+                subject.these(others)
+            ),
         };
-        let culprit = core[core.len() - 1];
-        if culprit.verb == Verb::Read
-            && others.iter().any(|&other| core.iter().any(|op| op.index == other && op.value == culprit.value))
-        {
-            let mut sources =
-                problem.iter().filter(|op| op.end == NEVER && op.verb != Verb::Read && op.value == culprit.value);
-            if let (Some(source), None) = (sources.next(), sources.next()) {
-                explanation += &format!(": {} can take effect only once", subject.the(source.index));
-                operations.push(source.index);
+        if last.verb == Verb::Read && others.iter().any(|other| other.verb == Verb::Read && other.value == last.value) {
+            let is_source =
+                |op: &&Op| op.end == NEVER && op.invoke < last.end && op.verb != Verb::Read && op.value == last.value;
+            let sources: Vec<u32> = ops.iter().filter(is_source).map(|op| op.index).collect();
+            if !sources.is_empty() {
+                let each = if sources.len() > 1 { " each" } else { "" };
+                explanation += &format!(": {} can take effect only once{each}", subject.these(&sources));
+                operations.extend(sources.iter().rev().take(3));
             }
         }
         violation(operations, explanation)
