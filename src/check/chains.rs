@@ -177,7 +177,7 @@ impl<'a> Chains<'a> {
             )
         } else {
             let (did, needed, name) = (subject.did(quick), subject.the(slow), subject.name(quick));
-            format!("{did}, which takes {needed}, but that began only after this {name} had finished")
+            format!("{did}, which needs {needed}, but that began only after this {name} had finished")
         };
         if let Some(tie) = tie.filter(|_| self.ops[earlier.op as usize].verb == Verb::Read) {
             explanation += &format!(", and {} shows that it made a later value", subject.the(tie));
@@ -192,7 +192,7 @@ impl<'a> Chains<'a> {
         let late = outer.last_to_begin;
         let intruder = inner.first_to_finish.unwrap_or(inner.last_to_begin);
         let mut explanation = subject.too_late(self.index(late), self.index(intruder));
-        let mut members = vec![vec![late], vec![intruder]];
+        let mut members = [vec![late], vec![intruder]];
         if let Some(early) = outer.first_to_finish {
             // The intruder alone makes the point if it began late enough.
             let began_after = |member: Member| i64::from(self.ops[member.op as usize].invoke) > outer.start;

@@ -195,8 +195,7 @@ impl<'a> Line<'a> {
             return (stay, format!("left only later {}", self.subject.at(dequeue)));
         }
         // Timed-out dequeues could have taken any value, so it takes one value more than there are of them.
-        let mut timed_out = 0;
-        for other in self.stays.iter().filter(|other| !other.was_returned()) {
+        for (timed_out, other) in self.stays.iter().filter(|other| !other.was_returned()).enumerate() {
             operations.extend(other.enqueue.index);
             if other.dequeue.invoke > deadline || std::ptr::eq(other, stay) {
                 let excuse = format!(
@@ -205,7 +204,6 @@ impl<'a> Line<'a> {
                 );
                 return (other, format!("had not left{}", if timed_out > 0 { &excuse } else { "" }));
             }
-            timed_out += 1;
         }
         unreachable!("the value is among the stays")
     }

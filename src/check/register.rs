@@ -100,7 +100,7 @@ fn link<'a>(
 fn unwritten(subject: &Subject<'_>, op: &Op, value: ValueId) -> Objection {
     let mut opening = subject.did(op.index);
     if seen(op) != Some(value) {
-        opening += &format!(", which takes a timed-out compare-and-set from {}", subject.show(value));
+        opening += &format!(", which needs a timed-out compare-and-set from {}", subject.show(value));
     }
     Objection::Violation(subject.unsupplied(op, value, &opening, "wrote"))
 }
@@ -150,9 +150,8 @@ fn stale(subject: &Subject<'_>, ops: &[Op], initial: ValueId) -> Finding {
                 let Some(other) = newest_before[at].filter(gone) else { continue };
                 let mut explanation = subject.too_late(ops[at].index, other.index);
                 if let Some(source) = source {
-                    let (value, source) = (subject.show(value), subject.the(source.index));
-                    explanation +=
-                        &format!(", and had itself begun after the last source of {value}, {source}, finished");
+                    let (value, at) = (subject.show(value), subject.at(source.index));
+                    explanation += &format!(", and had itself begun after the last write of {value} {at} finished");
                 }
                 return Err(violation(
                     [&ops[at], other].into_iter().chain(source.copied()).map(|op| op.index),

@@ -115,8 +115,8 @@ fn flags_reach_the_checker() {
         ("counter-counts-twice.edn --initial 2", 0, "valid"),
         ("counter-counts-twice.edn --initial -2", 1, "at most 0"),
         ("counter-counts-twice.edn --initial [2]", 2, "--initial must be an integer"),
-        ("half-a-transaction.edn --initial {:y,0}", 1, "which no order"),
-        ("store --keys plain", 1, "read [7 1]"),
+        ("half-a-transaction.edn --initial {:y,0}", 1, "which fits no order"),
+        ("store --keys plain", 1, "cas 7→[1 2]"),
         ("lost-write.edn --model stack", 2, "the models are register, cas-register"),
     ] {
         let (found, out, errors) = run(&examples(), arguments, Stdio::null());

@@ -68,11 +68,11 @@ fn a_hard_key_does_not_hide_a_violation_on_a_later_one() {
 #[test]
 fn a_limit_reached_while_minimising_keeps_the_verdict() {
     let full = hopeless(&[5], Options::default());
-    assert_eq!(full.witness.unwrap().operations.len(), 1);
+    assert_eq!(full.witness.unwrap().operations.len(), 3);
     let limited = (1..).map(|kilo| hopeless(&[5], Options { step_limit: Some(kilo * 1000), ..Options::default() }));
     let first = limited.into_iter().find(|outcome| outcome.verdict != Verdict::Unknown).unwrap();
     assert_eq!(first.verdict, Verdict::Invalid);
-    assert!(first.witness.unwrap().operations.len() > 1);
+    assert!(first.witness.unwrap().operations.len() > 3);
     assert!(first.notes.contains(&"key 0: the search for a smaller witness was cut short".to_owned()));
 }
 

@@ -213,8 +213,9 @@ fn long_register_histories_agree_with_the_plain_search() {
         let shape =
             Shape { model: "cas-register", operations: 150, clients: rng.u64(2..=8), timeouts: 0.04, values, keys: 0 };
         let history = History::from_events(events(&tampered(&shape, rng))).unwrap();
-        let verdict =
-            |model, patience| check(&history, model, &Options { patience, ..Options::default() }).unwrap().verdict;
+        let verdict = |model: &Model, patience| {
+            check(&history, model, &Options { patience, ..Options::default() }).unwrap().verdict
+        };
         let expected = verdict(&plain, 1 << 30);
         for patience in [3, 30, 1000] {
             assert_eq!(verdict(&Model::cas_register(), patience), expected, "seed {seed}, patience {patience}");

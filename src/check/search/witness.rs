@@ -91,14 +91,22 @@ impl<M: Machine, B: Fn(&[Action]) -> M> Refuter<'_, B> {
         let mut operations: Vec<u32> = core.iter().map(|op| op.index).collect();
         let (last, others) = core.split_last().expect("a problem that requires nothing is possible");
         let mut explanation = match &operations[..others.len()] {
-            [] => format!("{}, which no order of the operations before it allows", subject.did(last.index)),
-            others => format!(
-                "{}, which no order of operations allows together with {}",
-                subject.did(last.index),
-                subject.these(others)
-            ),
+            [] => format!("{}, which fits no order of the other operations", subject.did(last.index)),
+            others => {
+                format!("{}, which fits no order together with {}", subject.did(last.index), subject.these(others))
+            }
         };
-        if last.verb == Verb::Read && others.iter().any(|other| other.verb == Verb::Read && other.value == last.value) {
+        if others.is_empty() {
+            let changes =
+                ops.iter().rev().filter(|op| op.invoke < last.end && op.verb != Verb::Read && op.index != last.index);
+            operations.extend(changes.take(2).map(|op| op.index));
+            operations[1..].reverse();
+            if operations.len() > 1 {
+                explanation += &format!(", such as {}", subject.these(&operations[1..]));
+            }
+        } else if last.verb == Verb::Read
+            && others.iter().any(|other| other.verb == Verb::Read && other.value == last.value)
+        {
             let is_source =
                 |op: &&Op| op.end == NEVER && op.invoke < last.end && op.verb != Verb::Read && op.value == last.value;
             let sources: Vec<u32> = ops.iter().filter(is_source).map(|op| op.index).collect();
