@@ -40,3 +40,12 @@ impl Stop {
         Stop { exit: Exit::BenchFailed, message: message.to_string() }
     }
 }
+
+impl From<crate::CampaignError> for Stop {
+    fn from(error: crate::CampaignError) -> Self {
+        match error {
+            crate::CampaignError::BadInput(message) => Stop::bad_input(message),
+            crate::CampaignError::BenchFailed(message) => Stop::bench_failed(message),
+        }
+    }
+}

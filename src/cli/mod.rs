@@ -3,12 +3,19 @@
 mod check;
 mod compare;
 mod exit;
+mod list;
 mod merge;
+mod progress;
+mod replay;
+mod run;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::Workload;
+use crate::campaign::Subject;
 use exit::{Exit, Stop};
 
 #[derive(Parser)]
@@ -23,27 +30,86 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List the workloads, with the faults that they tolerate and their planted bugs
+    List,
+    /// Run a workload through many fault schedules, check every history and write a report
+    Run(Box<run::Arguments>),
+    /// Run saved cases again
+    Replay(replay::Arguments),
     /// Judge recorded histories against a model
     Check(check::Arguments),
     /// Show what changed between two campaigns, and fail on a regression
     Compare(compare::Arguments),
     /// Combine the shards of a campaign into one report
     Merge(merge::Arguments),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
-/// Runs the `ruckus` command line.
-pub fn main() -> ExitCode {
-    let exit = dispatch(Arguments::parse()).unwrap_or_else(|stop| {
-        eprintln!("error: {}", stop.message);
-        stop.exit
-    });
-    exit.code().into()
+/// The whole `ruckus` command line, for workloads of your own.
+///
+/// ```no_run
+/// # fn wrap<Store: ruckus::Workload>() -> std::process::ExitCode {
+/// ruckus::Cli::new().with::<Store>().main()
+/// # }
+/// ```
+#[derive(Default)]
+pub struct Cli {
+    subjects: Vec<Subject>,
 }
 
-fn dispatch(arguments: Arguments) -> Result<Exit, Stop> {
-    match arguments.command {
-        Command::Check(options) => check::execute(options, arguments.json),
-        Command::Compare(options) => compare::execute(options, arguments.json),
-        Command::Merge(options) => merge::execute(options, arguments.json),
+impl Cli {
+    /// A command line with no workload yet.
+    pub fn new() -> Self {
+        Cli::default()
+    }
+
+    /// Adds a workload.
+    pub fn with<W: Workload>(mut self) -> Self {
+        self.subjects.push(Subject::of::<W>());
+        self
+    }
+
+    /// Runs the command in the process's arguments.
+    pub fn main(self) -> ExitCode {
+        let Arguments { json, command } = Arguments::parse();
+        let exit = dispatch(command, &self.subjects, json).unwrap_or_else(|stop| {
+            eprintln!("error: {}", crate::report::text::indented(&stop.message, 2).trim_start());
+            if json {
+                let _ = say(serde_json::json!({"verdict": "error", "reason": stop.message}));
+            }
+            stop.exit
+        });
+        exit.code().into()
+    }
+}
+
+/// How this program was called, for commands that we print.
+fn program() -> String {
+    std::env::args_os().next().unwrap_or("ruckus".into()).to_string_lossy().into_owned()
+}
+
+/// Prints a line of results. A reader that has left, as `head` does, is no error.
+fn say(line: impl std::fmt::Display) -> Result<(), Stop> {
+    match writeln!(std::io::stdout(), "{line}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Stop::bench_failed(error)),
+        _ => Ok(()),
+    }
+}
+
+fn dispatch(command: Command, subjects: &[Subject], json: bool) -> Result<Exit, Stop> {
+    match command {
+        Command::List => list::execute(subjects, json),
+        Command::Run(options) => run::execute(*options, subjects, json),
+        Command::Replay(options) => replay::execute(options, subjects, json),
+        Command::Completions { shell } => {
+            let (mut script, program) = (Vec::new(), program());
+            let name = program.rsplit('/').next().unwrap_or_default();
+            clap_complete::generate(shell, &mut Arguments::command(), name, &mut script);
+            say(String::from_utf8_lossy(&script)).map(|()| Exit::Held)
+        }
+        Command::Check(options) => check::execute(options, json),
+        Command::Compare(options) => compare::execute(options, json),
+        Command::Merge(options) => merge::execute(options, json),
     }
 }

@@ -1,0 +1,236 @@
+//! A campaign from start to end: saved cases, the search, shrinking, and the report.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
+
+use super::CampaignError;
+use super::cases::{check_case, find_cases, load_case, save_case};
+use super::judge::{Judgement, RunResult};
+use super::mutate::nudge;
+use super::options::Plan;
+use super::publish::{Replayed, replay, replay_after};
+use super::runner::Runner;
+use super::search::{Group, search};
+use super::shrink::shrink;
+use crate::check::Verdict;
+use crate::report::{CASE, CampaignReport, CaseResult, Contents, Ending, Failure, new_subfolder, prepare_folder};
+use crate::sim::case::{Case, stream};
+
+/// How many near mutations of a stale case are run.
+const NEIGHBOURS: usize = 200;
+
+/// What differs between a command line and a test.
+pub(crate) struct Venue<'a> {
+    /// The command that replays the case at a path.
+    pub replay_command: &'a (dyn Fn(&Path) -> String + Sync),
+    /// Told the number of runs and of causes of failure so far.
+    pub progress: &'a (dyn Fn(u64, usize) + Sync),
+    pub interrupted: &'a AtomicBool,
+    /// Whether a campaign that holds writes a report too.
+    pub always_reports: bool,
+}
+
+impl Venue<'_> {
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Relaxed)
+    }
+}
+
+/// A campaign's result. It prints as the summary that the command line shows.
+#[derive(Clone, Debug)]
+pub struct Finished {
+    /// The verdict, the failures and the sums.
+    pub report: CampaignReport,
+    /// Where the report was written, if it was.
+    pub folder: Option<PathBuf>,
+}
+
+impl std::fmt::Display for Finished {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(self.report.to_text(self.folder.as_deref().unwrap_or(Path::new("(not written)"))).trim_end())
+    }
+}
+
+struct Conductor<'a> {
+    plan: &'a Plan,
+    venue: &'a Venue<'a>,
+    runner: Runner,
+    report: CampaignReport,
+    folder: Option<PathBuf>,
+}
+
+pub(crate) fn conduct(plan: &Plan, venue: &Venue) -> Result<Finished, CampaignError> {
+    let began = Instant::now();
+    let saved = saved_cases(plan)?;
+    let (runner, report) = (Runner::start(&plan.subject)?, CampaignReport::new(plan.settings()));
+    let mut conductor = Conductor { plan, venue, runner, report, folder: None };
+    if venue.always_reports {
+        conductor.folder()?;
+    }
+    let doubt = match conductor.replay_and_search(saved) {
+        Err(CampaignError::BenchFailed(reason)) => {
+            conductor.report.ending = Ending::BenchFailed;
+            Some(reason)
+        }
+        other => other?,
+    };
+    conductor.report.judge(doubt);
+    conductor.report.wall_seconds = began.elapsed().as_secs_f64();
+    if venue.always_reports || conductor.report.verdict != Verdict::Valid {
+        let folder = conductor.folder()?;
+        conductor.report.write(folder).map_err(CampaignError::bench_failed)?;
+    }
+    Ok(Finished { report: conductor.report, folder: conductor.folder })
+}
+
+/// This workload's cases under `--cases`. They run with this campaign's bug, not with the one that they were found with.
+fn saved_cases(plan: &Plan) -> Result<Vec<(PathBuf, Case)>, CampaignError> {
+    let Some(folder) = plan.options.cases.as_deref().filter(|folder| folder.exists()) else { return Ok(Vec::new()) };
+    if !folder.is_dir() {
+        return Err(CampaignError::bad_input(format!("{}: cases are saved in a folder", folder.display())));
+    }
+    let mut cases = Vec::new();
+    for path in find_cases(folder)? {
+        let case = Case { bug: plan.options.bug.clone(), ..load_case(&path)? };
+        if case.workload == plan.spec().name {
+            check_case(&case, plan.spec())
+                .map_err(|error| CampaignError::bad_input(format!("{}: {error}", path.display())))?;
+            cases.push((path, case));
+        }
+    }
+    Ok(cases)
+}
+
+impl Conductor<'_> {
+    fn folder(&mut self) -> Result<PathBuf, CampaignError> {
+        let (options, name) = (&self.plan.options, self.plan.spec().name);
+        if self.folder.is_none() {
+            let inputs = options.cases.iter().flat_map(|folder| find_cases(folder)).flatten().collect::<Vec<_>>();
+            let folder = prepare_folder(options.out.as_deref(), name, Contents::Campaign, &inputs);
+            self.folder = Some(folder.map_err(CampaignError::bad_input)?);
+        }
+        Ok(self.folder.clone().expect("set above"))
+    }
+
+    /// Returns a reason to doubt the verdict, if there is one.
+    fn replay_and_search(&mut self, saved: Vec<(PathBuf, Case)>) -> Result<Option<String>, CampaignError> {
+        for (path, case) in saved.iter().take_while(|_| !self.venue.is_interrupted()) {
+            self.replay_saved(path, case)?;
+            if !self.report.failures.is_empty() && !self.plan.options.keep_going {
+                self.report.ending = Ending::FirstFailure;
+                return Ok(None);
+            }
+        }
+        let found = search(self.plan, self.venue);
+        (self.report.tally, self.report.ending) = (found.tally, found.ending);
+        if found.ungrouped > 0 {
+            self.report.notes.push(format!("{} more runs failed, for causes beyond those listed.", found.ungrouped));
+        }
+        found.groups.into_iter().try_for_each(|group| self.report_failure(group))?;
+        if let Some((case, _)) =
+            found.sample.filter(|_| self.venue.always_reports && found.ending != Ending::BenchFailed)
+        {
+            let replayed = replay(&mut self.runner, self.plan.spec(), &case)?;
+            self.report.sample = Some(self.write("sample", &replayed)?.0);
+        }
+        let undecided = self.report.cases.iter().find(|case| case.verdict == Verdict::Unknown);
+        Ok(found.doubt.or(undecided.map(|case| format!("{} was not decided: {}", case.case, case.explanation))))
+    }
+
+    /// Returns the subfolder's name and the replay command.
+    fn write(&mut self, name: &str, replayed: &Replayed) -> Result<(String, String), CampaignError> {
+        let root = self.folder()?;
+        let name = new_subfolder(&root, name).map_err(CampaignError::bench_failed)?;
+        let command = (self.venue.replay_command)(&root.join(&name).join(CASE));
+        replayed.write(&root.join(&name), command.clone())?;
+        Ok((name, command))
+    }
+
+    fn replay_saved(&mut self, path: &Path, case: &Case) -> Result<(), CampaignError> {
+        let mut replayed = replay(&mut self.runner, self.plan.spec(), case)?;
+        let (digest, mut notes) = (replayed.digest, replayed.notes.clone());
+        if replayed.is_stale && replayed.judgement.kind().is_none() {
+            match self.failing_neighbour(case)? {
+                Some((neighbour, result)) => {
+                    notes.push("It passes, but a near mutation of it fails.".into());
+                    replayed = self.shrink_and_save(neighbour, result)?;
+                }
+                None => notes.push(format!("{NEIGHBOURS} near mutations of it pass too.")),
+            }
+        }
+        // A shrunk case may have nothing left in it that can succeed.
+        let judgement = if replayed.judgement == Judgement::Empty { &Judgement::Held } else { &replayed.judgement };
+        let folder = judgement.kind().map(|_| self.add_failure(&replayed, 0, 0)).transpose()?;
+        self.report.cases.push(CaseResult {
+            case: path.display().to_string(),
+            verdict: judgement.verdict(),
+            kind: judgement.kind().map(str::to_owned),
+            explanation: judgement.explanation().to_owned(),
+            digest,
+            notes,
+            folder,
+        });
+        Ok(())
+    }
+
+    /// A change to the code shifts timing, so a case that passes now may only have missed its race.
+    fn failing_neighbour(&mut self, case: &Case) -> Result<Option<(Case, RunResult)>, CampaignError> {
+        let mut random = stream(case.seed, "neighbours");
+        for _ in (0..NEIGHBOURS).take_while(|_| !self.venue.is_interrupted()) {
+            let neighbour = nudge(case, &mut random);
+            let result = self.runner.run(&neighbour)?;
+            if result.finding().is_some() {
+                return Ok(Some((neighbour, result)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn shrink_and_save(&mut self, mut case: Case, mut result: RunResult) -> Result<Replayed, CampaignError> {
+        let (spec, options) = (self.plan.spec(), &self.plan.options);
+        if !options.no_shrink {
+            // Shrinking a case that does not repeat would only hide that.
+            if result.judgement.kind() != Some("hang") {
+                let again = self.runner.run(&case)?;
+                super::trust::confirm(&mut self.runner, &case, &result, &again)?;
+            }
+            (case, result) = shrink(&mut self.runner, spec, self.venue, case, result)?;
+        }
+        let mut replayed = replay_after(&mut self.runner, spec, &case, &result)?;
+        // A step at the very edge of the hang limit may not hang twice.
+        replayed.judgement = result.judgement;
+        if let Some(folder) = &options.cases {
+            let path = save_case(folder, &replayed.case).map_err(|error| format!("{}: {error}", folder.display()));
+            self.report.notes.push(format!("Saved {}.", path.map_err(CampaignError::BenchFailed)?.display()));
+        }
+        Ok(replayed)
+    }
+
+    fn report_failure(&mut self, Group { index, case, result, runs }: Group) -> Result<(), CampaignError> {
+        let replayed = self.shrink_and_save(case, result)?;
+        self.add_failure(&replayed, runs, index).map(drop)
+    }
+
+    /// Returns the subfolder's name.
+    fn add_failure(&mut self, replayed: &Replayed, runs: u64, first_run: u64) -> Result<String, CampaignError> {
+        let finding = replayed.judgement.finding().expect("only failures are added").clone();
+        let (folder, replay) = self.write(&finding.kind, replayed)?;
+        let (tolerated, faults) = (self.plan.spec().tolerated(), &replayed.trace.faults);
+        self.report.failures.push(Failure {
+            kind: finding.kind,
+            cause: finding.cause,
+            runs,
+            first_run,
+            seed: replayed.case.seed,
+            explanation: finding.explanation,
+            story: replayed.story.clone(),
+            outside_claims: faults.iter().any(|fault| !tolerated.contains(&fault.kind.as_str())),
+            faults: faults.len(),
+            operations: replayed.history.operations().len(),
+            replay,
+            folder: folder.clone(),
+        });
+        Ok(folder)
+    }
+}

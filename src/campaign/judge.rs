@@ -1,0 +1,253 @@
+//! Decides whether one run kept every property. It runs in the run's own process, and never learns which bug is on.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::check::{self, Verdict, Witness};
+use crate::history::{Event, EventKind, History, Operation};
+use crate::model::{BuiltIn, Rules};
+use crate::report::text::duration;
+use crate::sim::case::{Case, SECOND};
+use crate::sim::{Exchange, Fired, Observed};
+use crate::trace::Trace;
+use crate::workload::Spec;
+
+/// Time after a fault for connections to come back, during which a node may fairly be overtaken.
+const RECOVERY: u64 = 2 * SECOND;
+/// A request may also be overtaken while it is on its way, for this many of the slowest latencies.
+const GRACE_LATENCIES: u64 = 10;
+/// An explanation names this many stuck clients.
+const NAMED: usize = 8;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Finding {
+    pub kind: String,
+    /// Tells it from other failures of its kind, and stays the same from run to run.
+    pub cause: String,
+    pub explanation: String,
+    /// Operations, by index.
+    pub witness: Vec<usize>,
+}
+
+impl Finding {
+    pub fn is_like(&self, other: &Finding) -> bool {
+        self.kind == other.kind && self.cause == other.cause
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Judgement {
+    Held,
+    /// Nothing succeeded, so this run shows nothing.
+    Empty,
+    /// The checker gave up, for this reason.
+    Undecided(String),
+    Failed(Finding),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RunResult {
+    pub judgement: Judgement,
+    pub digest: u64,
+    pub end: u64,
+    pub steps: u64,
+    pub last_host: String,
+    /// By name: each operation's outcome and latency.
+    pub operations: BTreeMap<String, Vec<(EventKind, u64)>>,
+    /// How many turns each client began.
+    pub turns: Vec<u32>,
+    pub moments: BTreeMap<String, u32>,
+    pub features: Vec<u32>,
+    pub fired: Vec<Fired>,
+    /// Only for a traced run.
+    pub detail: Option<(Vec<Event>, Trace)>,
+}
+
+impl RunResult {
+    pub fn finding(&self) -> Option<&Finding> {
+        self.judgement.finding()
+    }
+
+    pub fn operation_count(&self) -> usize {
+        self.operations.values().map(Vec::len).sum()
+    }
+}
+
+impl Judgement {
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Judgement::Held => Verdict::Valid,
+            Judgement::Empty | Judgement::Undecided(_) => Verdict::Unknown,
+            Judgement::Failed(_) => Verdict::Invalid,
+        }
+    }
+
+    /// Why it is not valid.
+    pub fn explanation(&self) -> &str {
+        match self {
+            Judgement::Held => "",
+            Judgement::Empty => "no operation succeeded",
+            Judgement::Undecided(reason) => reason,
+            Judgement::Failed(finding) => &finding.explanation,
+        }
+    }
+
+    pub fn finding(&self) -> Option<&Finding> {
+        match self {
+            Judgement::Failed(finding) => Some(finding),
+            _ => None,
+        }
+    }
+
+    pub fn kind(&self) -> Option<&str> {
+        self.finding().map(|finding| finding.kind.as_str())
+    }
+}
+
+fn failed(kind: &str, witness: Witness) -> Judgement {
+    let operations = witness.operations.iter().map(|operation| operation.index).collect();
+    Judgement::Failed(Finding {
+        kind: kind.into(),
+        cause: String::new(),
+        explanation: witness.explanation,
+        witness: operations,
+    })
+}
+
+pub(super) fn began(operation: &Operation) -> u64 {
+    operation.invoked().time.unwrap_or(0)
+}
+
+pub(super) fn ended(operation: &Operation) -> Option<u64> {
+    operation.completed()?.time
+}
+
+pub(super) fn judge(spec: &Spec, case: &Case, observed: Observed, keep_detail: bool) -> Result<RunResult, String> {
+    let history = History::from_events(&observed.events).map_err(|error| error.to_string())?;
+    let judgement = properties(spec, case, &observed, &history)?;
+    let (end, mut operations) = (observed.trace.end, BTreeMap::<String, Vec<_>>::new());
+    for operation in history.operations() {
+        let sample = (operation.outcome(), ended(&operation).unwrap_or(end) - began(&operation));
+        match operations.get_mut(operation.f()) {
+            Some(samples) => samples.push(sample),
+            None => drop(operations.insert(operation.f().to_owned(), vec![sample])),
+        }
+    }
+    Ok(RunResult {
+        judgement,
+        digest: observed.digest,
+        end,
+        steps: observed.steps,
+        last_host: observed.trace.hosts[observed.last_host].clone(),
+        operations,
+        turns: observed.turns,
+        moments: observed.moments,
+        features: observed.features,
+        fired: observed.fired,
+        detail: keep_detail.then_some((observed.events, observed.trace)),
+    })
+}
+
+fn properties(spec: &Spec, case: &Case, observed: &Observed, history: &History) -> Result<Judgement, String> {
+    if let Some(breakdown) = observed.breakdown.clone() {
+        let explanation = format!("{} {}", observed.trace.hosts[observed.last_host], breakdown.what);
+        return Ok(Judgement::Failed(Finding {
+            kind: breakdown.kind,
+            cause: breakdown.cause,
+            explanation,
+            witness: vec![],
+        }));
+    }
+    let safety = safety(spec, history)?;
+    if safety.kind().is_some() {
+        return Ok(safety);
+    }
+    let lateness = liveness(spec, observed, history).or_else(|| starvation(spec, case, &observed.trace, history));
+    Ok(lateness.map_or(safety, Judgement::Failed))
+}
+
+/// The model and the workload's invariants: all that can be judged from the history alone.
+fn safety(spec: &Spec, history: &History) -> Result<Judgement, String> {
+    let options = check::Options { threads: 1, ..spec.check_options.clone() };
+    let outcome = check::check(history, &spec.model, &options)
+        .map_err(|error| format!("{} does not fit the model {}: {}", spec.name, spec.model, error.cause))?;
+    if let Some(witness) = outcome.witness {
+        let kind = match spec.model.0 {
+            Rules::BuiltIn(BuiltIn::Lock | BuiltIn::Mutex) => "exclusion",
+            Rules::BuiltIn(BuiltIn::FencedLock) => "fencing",
+            Rules::BuiltIn(model @ (BuiltIn::Set | BuiltIn::Counter | BuiltIn::Bank)) => model.name(),
+            _ => "linearizability",
+        };
+        return Ok(failed(kind, witness));
+    }
+    if let Some((name, violation)) =
+        spec.invariants.iter().find_map(|(name, holds)| Some((name, holds(history).err()?)))
+    {
+        return Ok(failed(name, violation.0));
+    }
+    Ok(match outcome.verdict {
+        Verdict::Valid => Judgement::Held,
+        _ if outcome.counts.values().all(|counts| counts.ok == 0) => Judgement::Empty,
+        _ => Judgement::Undecided(outcome.reason.unwrap_or_default()),
+    })
+}
+
+fn liveness(spec: &Spec, observed: &Observed, history: &History) -> Option<Finding> {
+    observed.unfinished.first()?;
+    let hosts = &observed.trace.hosts;
+    let exchange = |last: Option<Exchange>, towards: &str| match last {
+        Some((kind, peer, time)) => format!("{} {towards} {} at {}", kind.to_lowercase(), hosts[peer], duration(time)),
+        None => "nothing".to_owned(),
+    };
+    let (mut stuck, mut witness) = (Vec::new(), Vec::new());
+    for &(host, event) in &observed.unfinished {
+        let operation = history.operations().rfind(|operation| Some(operation.invoked().line - 1) == event);
+        let state = match &operation {
+            Some(it) if it.completed().is_none() => format!("has waited on {} since {}", it.f(), duration(began(it))),
+            Some(it) => format!("gets no {} to succeed ({})", it.f(), it.error().unwrap_or_default()),
+            None => "never got to begin".to_owned(),
+        };
+        let record = &observed.hosts[host];
+        let (sent, received) = (exchange(record.last_sent, "to"), exchange(record.last_received, "from"));
+        stuck.push(format!("{} {state}; it last sent {sent} and received {received}.", hosts[host]));
+        witness.extend(operation.map(|operation| operation.index()));
+    }
+    if stuck.len() > NAMED {
+        stuck[NAMED] = format!("{} more are stuck too.", stuck.len() - NAMED);
+        stuck.truncate(NAMED + 1);
+    }
+    let period = duration(spec.liveness.as_nanos() as u64);
+    let explanation = format!("Not every request was served within {period} of healing.\n{}", stuck.join("\n"));
+    Some(Finding { kind: "liveness".into(), cause: String::new(), explanation, witness })
+}
+
+/// Finds a request that waited, with no fault about, while one other client was served too many times.
+fn starvation(spec: &Spec, case: &Case, trace: &Trace, history: &History) -> Option<Finding> {
+    let limit = spec.overtaking_limit?;
+    let calm = trace.faults.iter().map(|fault| fault.end + RECOVERY).max().unwrap_or(0);
+    let grace = GRACE_LATENCIES * (case.network.slowest + case.sync);
+    let operations: Vec<Operation> = history.operations().collect();
+    operations.iter().find_map(|waiting| {
+        let (from, until) = (calm.max(began(waiting) + grace), ended(waiting).unwrap_or(trace.end));
+        let later = &operations[operations.partition_point(|other| began(other) < from)..];
+        let mut served = BTreeMap::<_, Vec<usize>>::new();
+        let overtakes = |other: &&Operation| {
+            other.f() == waiting.f() && other.outcome() == EventKind::Ok && ended(other).is_some_and(|end| end < until)
+        };
+        later.iter().take_while(|other| began(other) < until).filter(overtakes).find_map(|other| {
+            let times = served.entry(other.process()).or_default();
+            times.push(other.index());
+            (times.len() >= limit).then(|| {
+                let (starved, f, favoured) = (waiting.process(), waiting.f(), other.process());
+                let (since, still) = (duration(began(waiting)), duration(ended(other).unwrap_or(until)));
+                let explanation = format!(
+                    "process {starved} began its {f} at {since} and was still waiting at {still}, by when process \
+                     {favoured} had come later and been served {limit} times"
+                );
+                let witness = vec![waiting.index(), times[0], other.index()];
+                Finding { kind: "starvation".into(), cause: String::new(), explanation, witness }
+            })
+        })
+    })
+}

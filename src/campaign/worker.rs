@@ -1,0 +1,76 @@
+//! The worker process, which forks once for each run, and the messages that it exchanges with the campaign.
+
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::judge::{RunResult, judge};
+use crate::sim::case::Case;
+use crate::sim::{self, Watch};
+use crate::sys::{self, Ending};
+use crate::workload::Workload;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply {
+    Result(Box<RunResult>),
+    /// The run's process ended without a result, during this step.
+    Ended(Ending, u64),
+    Error(String),
+}
+
+pub(super) fn send(socket: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut frame = Vec::with_capacity(4000);
+    frame.extend([0; 8]);
+    serde_json::to_writer(&mut frame, message)?;
+    let length = frame.len() as u64 - 8;
+    frame[..8].copy_from_slice(&length.to_le_bytes());
+    socket.write_all(&frame)
+}
+
+pub(super) fn receive<T: DeserializeOwned>(socket: &mut UnixStream) -> io::Result<T> {
+    let mut length = [0; 8];
+    socket.read_exact(&mut length)?;
+    let mut body = vec![0; u64::from_le_bytes(length) as usize];
+    socket.read_exact(&mut body)?;
+    Ok(serde_json::from_slice(&body)?)
+}
+
+/// Each child reads its own case, so the worker's memory never changes and every run starts from the same state.
+pub(super) fn serve<W: Workload>() -> ! {
+    let Ok(mut socket) = sys::take_stdin() else { sys::exit_now(1) };
+    while sys::progress().last.load(Relaxed) == 0 {
+        let reply = match sys::fork_run(|| run_one::<W>(&mut socket)) {
+            Ok(Ending::Finished) => continue,
+            Ok(ending) => Reply::Ended(ending, sys::progress().step.load(Relaxed)),
+            Err(error) => Reply::Error(format!("cannot fork: {error}")),
+        };
+        if send(&mut socket, &reply).is_err() || matches!(reply, Reply::Error(_)) {
+            break;
+        }
+    }
+    sys::exit_now(0)
+}
+
+fn run_one<W: Workload>(socket: &mut UnixStream) {
+    match receive::<(Case, Watch)>(socket) {
+        Ok((case, watch)) => {
+            let (spec, observed) = sim::run::<W>(&case, watch);
+            let judged =
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| judge(&spec, &case, observed, watch.trace)));
+            let reply = match judged {
+                Ok(Ok(result)) => Reply::Result(Box::new(result)),
+                Ok(Err(error)) => Reply::Error(error),
+                Err(panic) => {
+                    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+                    Reply::Error(format!("a model or an invariant panicked: {}", message.unwrap_or("no message")))
+                }
+            };
+            let _ = send(socket, &reply);
+        }
+        Err(_) => sys::progress().last.store(1, Relaxed),
+    }
+    sys::progress().finished.store(1, Relaxed);
+}

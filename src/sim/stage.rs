@@ -1,0 +1,76 @@
+//! Starts a workload's tasks on a simulated host, and connects its clients to the bench.
+
+use std::net::SocketAddr;
+
+use serde_json::Value;
+use tokio::task::spawn_local;
+
+use super::address::{Range, ip};
+use super::case::{Case, Who};
+use super::recorder::{Breakdown, Moment};
+use super::world::{alive, with_world};
+use crate::history::EventKind;
+use crate::workload::{Host, Ledger, Op, OpError, Spec, Stage, Workload, drive};
+
+const PORT: u16 = 7000;
+
+struct Simulated<W> {
+    host: Host,
+    client: W,
+}
+
+impl<W: Workload> Stage for Simulated<W> {
+    fn with_ledger<R>(&self, action: impl FnOnce(&mut Ledger, u64) -> R) -> Option<R> {
+        alive(|world| action(&mut world.ledger, world.agenda.now))
+    }
+
+    fn recorded(&self, kind: EventKind, op: &Op) {
+        alive(|world| world.happened(Moment::Operation(kind, op.f), Some(op.node)));
+    }
+
+    async fn perform(&mut self, op: &Op) -> Result<Value, OpError> {
+        self.client.perform(&self.host, op).await
+    }
+
+    fn forget(&mut self) {
+        self.client = W::default();
+    }
+}
+
+/// Spawns everything that runs on host `index`. Call it inside that host's runtime.
+pub(super) fn launch<W: Workload>(spec: &Spec, case: &Case, index: usize) {
+    let addresses = (0..case.nodes).map(|node| SocketAddr::new(ip(Range::Public, node), PORT)).collect();
+    let host = Host::new(index, addresses, case.bug.as_deref().and_then(|bug| spec.bug_named(bug)));
+    match with_world(|world| world.hosts[index].who) {
+        Who::Node(_) => drop(spawn_local(node::<W>(host.clone()))),
+        Who::Admin => drop(spawn_local(admin::<W>(host.clone(), spec.own_faults.clone(), spec.liveness))),
+        _ => {}
+    }
+    for client in (0..case.load.clients.len()).filter(|&client| spec.host_of(case, client) == index) {
+        let host = host.clone();
+        spawn_local(async move { drive::<W>(client, Simulated { host, client: W::default() }).await });
+    }
+}
+
+async fn node<W: Workload>(host: Host) {
+    if let Err(error) = W::node(host).await {
+        let (kind, cause) = ("error".into(), error.kind().to_string());
+        alive(|world| world.break_down(Breakdown { kind, cause, what: format!("stopped with an error: {error}") }));
+    }
+}
+
+/// Performs the workload's own faults, one at a time.
+async fn admin<W: Workload>(host: Host, names: Vec<&'static str>, patience: std::time::Duration) {
+    let (sender, mut requests) = tokio::sync::mpsc::unbounded_channel();
+    alive(|world| world.faults.admin = Some(sender));
+    while let Some((name, argument)) = requests.recv().await {
+        let Some(&f) = names.iter().find(|&&known| known == name) else { continue };
+        let op = Op { node: argument as usize % host.nodes(), ..Op::new(f, argument) };
+        let outcome = match tokio::time::timeout(patience / 4, W::default().perform(&host, &op)).await {
+            Ok(Ok(value)) => format!("done: {value}"),
+            Ok(Err(error)) => format!("failed: {error}"),
+            Err(_) => "timed out".to_owned(),
+        };
+        alive(|world| world.ledger.mark_fault(world.agenda.now, name, &outcome));
+    }
+}

@@ -1,0 +1,93 @@
+//! One client's life: turns until the load ends, then the final operations.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use super::ledger::{Ledger, Phase};
+use super::{Draw, Op, OpError, Workload};
+use crate::history::EventKind;
+
+/// The least pause after a turn that did not succeed, so that a client whose operations fail at once does not spin.
+const RETRY: Duration = Duration::from_millis(5);
+/// Final operations are retried at this pace, which keeps the history of a stuck system short.
+const FINAL_RETRY: Duration = Duration::from_millis(250);
+
+/// Where a client runs.
+pub(crate) trait Stage {
+    /// Calls `action` with the nanoseconds since the run began. Returns `None` once the client's host has crashed.
+    fn with_ledger<R>(&self, action: impl FnOnce(&mut Ledger, u64) -> R) -> Option<R>;
+    /// An event has just entered the history.
+    fn recorded(&self, kind: EventKind, op: &Op);
+    async fn perform(&mut self, op: &Op) -> Result<Value, OpError>;
+    /// Drops the client's state, since a late answer could be taken for the next operation's.
+    fn forget(&mut self);
+}
+
+/// Runs the ledger's `client`th client. Returns `None` if its host crashed.
+pub(crate) async fn drive<W: Workload>(client: usize, mut stage: impl Stage) -> Option<()> {
+    let (start, think, finals, duration) = stage.with_ledger(|ledger, now| {
+        ledger.reach(client, Phase::Working);
+        (ledger.load.start.saturating_sub(now), ledger.load.think, ledger.load.finals, ledger.duration)
+    })?;
+    let mut rest = start;
+    loop {
+        let (mut draw, has_turns, before) =
+            stage.with_ledger(|ledger, now| (ledger.draw(client), ledger.has_turns_left(client), now))?;
+        let wait = rest + draw.random.u64(..=think);
+        if !has_turns || before + wait >= duration {
+            break;
+        }
+        pause(wait).await;
+        let first = W::generate(&mut draw);
+        let succeeded = take_turn::<W>(client, &mut stage, &mut draw, first).await?;
+        // A turn that took no time would be followed by another for ever.
+        let took_time = stage.with_ledger(|_, now| now > before)?;
+        rest = if succeeded && took_time { 0 } else { RETRY.as_nanos() as u64 };
+    }
+    let mut begun = stage.with_ledger(|ledger, _| ledger.reach(client, Phase::Drained))?;
+    begun.wait_for(|&begun| begun).await.ok()?;
+    let mut draw = stage.with_ledger(|ledger, _| ledger.draw(client))?;
+    for first in if finals { W::finals(&mut draw) } else { Vec::new() } {
+        while !take_turn::<W>(client, &mut stage, &mut draw, first.clone()).await? {
+            sleep(FINAL_RETRY).await;
+        }
+    }
+    stage.with_ledger(|ledger, _| drop(ledger.reach(client, Phase::Finished)))
+}
+
+async fn pause(nanos: u64) {
+    if nanos > 0 {
+        sleep(Duration::from_nanos(nanos)).await;
+    }
+}
+
+/// Returns whether the turn's first operation succeeded.
+async fn take_turn<W: Workload>(client: usize, stage: &mut impl Stage, draw: &mut Draw, mut op: Op) -> Option<bool> {
+    let (hold, patience) = stage.with_ledger(|ledger, _| {
+        ledger.use_turn(client);
+        (ledger.load.hold, ledger.timeout)
+    })?;
+    let mut succeeded = None;
+    loop {
+        stage.with_ledger(|ledger, now| ledger.invoke(client, now, &mut op))?;
+        stage.recorded(EventKind::Invoke, &op);
+        let result = match patience {
+            Some(patience) => {
+                timeout(patience, stage.perform(&op)).await.unwrap_or_else(|_| Err(OpError::unknown("timed out")))
+            }
+            None => stage.perform(&op).await,
+        };
+        let kind = stage.with_ledger(|ledger, now| ledger.complete(client, now, &result))?;
+        stage.recorded(kind, &op);
+        succeeded.get_or_insert(result.is_ok());
+        if kind == EventKind::Info {
+            stage.forget();
+            return succeeded;
+        }
+        let Some(next) = W::follow_up(draw, &op, result.as_ref().ok()) else { return succeeded };
+        op = next;
+        pause(draw.random.u64(hold / 4..=hold).max(u64::from(result.is_err()))).await;
+    }
+}

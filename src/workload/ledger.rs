@@ -1,0 +1,190 @@
+//! The bench's record of its clients: the history, and what each client must remember across a crash.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::load::Draw;
+use super::op::{Op, OpError};
+use super::spec::Spec;
+use crate::history::{Event, EventKind, Process};
+use crate::model::Model;
+use crate::sim::case::{Case, ClientPlan, Load, stream};
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Phase {
+    Working,
+    Drained,
+    Finished,
+}
+
+struct Client {
+    plan: ClientPlan,
+    process: u64,
+    turns: u64,
+    phase: Phase,
+    /// The event that began its last operation.
+    last: Option<usize>,
+    is_pending: bool,
+    /// The event that began the acquire of a lock that it holds.
+    holding: Option<usize>,
+    last_seen: Value,
+}
+
+pub(crate) struct Ledger {
+    pub events: Vec<Event>,
+    pub(super) load: Load,
+    pub(super) duration: u64,
+    pub(super) timeout: Option<Duration>,
+    seed: u64,
+    model: Model,
+    has_keys: bool,
+    clients: Vec<Client>,
+    /// What a client's process number grows by, as in Jepsen, when an outcome is unknown.
+    stride: u64,
+    /// The phase of the client that is furthest behind.
+    slowest: Phase,
+    finals: watch::Sender<bool>,
+    finals_begun: bool,
+}
+
+impl Ledger {
+    pub fn new(spec: &Spec, case: &Case) -> Self {
+        let client = |&plan: &ClientPlan| Client {
+            plan,
+            process: plan.id as u64,
+            turns: 0,
+            phase: Phase::Working,
+            last: None,
+            is_pending: false,
+            holding: None,
+            last_seen: Value::Null,
+        };
+        Ledger {
+            events: Vec::new(),
+            load: case.load.clone(),
+            duration: case.duration,
+            timeout: spec.timeout,
+            seed: case.seed,
+            model: spec.model.clone(),
+            has_keys: spec.keys > 1,
+            clients: case.load.clients.iter().map(client).collect(),
+            stride: case.load.clients.iter().map(|plan| plan.id as u64 + 1).max().unwrap_or(1),
+            slowest: if case.load.clients.is_empty() { Phase::Finished } else { Phase::Working },
+            finals: watch::Sender::new(false),
+            finals_begun: false,
+        }
+    }
+
+    /// The draw for the client's next turn. Each turn has a stream of its own, whatever the turns before it did.
+    pub(super) fn draw(&self, client: usize) -> Draw {
+        let client = &self.clients[client];
+        Draw {
+            random: stream(self.seed, ("client", client.plan.id, client.turns)),
+            model: self.model.clone(),
+            client: client.plan.id,
+            turn: client.turns,
+            values: 0,
+            keys: self.has_keys.then_some(self.load.keys),
+            last_seen: client.last_seen.clone(),
+        }
+    }
+
+    pub(super) fn has_turns_left(&self, client: usize) -> bool {
+        let client = &self.clients[client];
+        client.plan.turns.is_none_or(|turns| client.turns < u64::from(turns))
+    }
+
+    /// How many turns each client has begun, final ones included.
+    pub fn turns(&self) -> Vec<u32> {
+        self.clients.iter().map(|client| client.turns as u32).collect()
+    }
+
+    pub(super) fn use_turn(&mut self, client: usize) {
+        self.clients[client].turns += 1;
+    }
+
+    pub(super) fn invoke(&mut self, client: usize, now: u64, op: &mut Op) {
+        let client = &mut self.clients[client];
+        op.node = client.plan.node;
+        (client.last, client.is_pending) = (Some(self.events.len()), true);
+        let event = Event::new(client.process, EventKind::Invoke, op.f, op.value.clone());
+        self.events.push(Event { time: Some(now), key: op.key.clone(), node: Some(format!("n{}", op.node)), ..event });
+    }
+
+    pub(super) fn complete(&mut self, client: usize, now: u64, result: &Result<Value, OpError>) -> EventKind {
+        let client = &mut self.clients[client];
+        let invocation = &self.events[client.last.expect("an operation was invoked")];
+        let mut event = Event { time: Some(now), ..invocation.clone() };
+        (event.kind, event.error) = match result {
+            Ok(_) => (EventKind::Ok, None),
+            Err(OpError::Failed(reason)) => (EventKind::Fail, Some(reason.clone())),
+            Err(OpError::Unknown(reason)) => (EventKind::Info, Some(reason.clone())),
+        };
+        if let Ok(value) = result {
+            event.value = value.clone();
+        }
+        match (event.kind, event.f.as_str()) {
+            (EventKind::Ok, "acquire") if self.model.name() == Model::lock().name() => client.holding = client.last,
+            (EventKind::Ok | EventKind::Info, "release") => client.holding = None,
+            (EventKind::Ok, "read" | "write") => client.last_seen = event.value.clone(),
+            _ => {}
+        }
+        client.is_pending = false;
+        client.process += if event.kind == EventKind::Info { self.stride } else { 0 };
+        let kind = event.kind;
+        self.events.push(event);
+        kind
+    }
+
+    /// The client's operation may or may not happen, and a lock that it held is no longer in use.
+    pub fn client_dies(&mut self, client: usize, now: u64) {
+        if let Client { is_pending: false, holding: Some(acquire), .. } = self.clients[client] {
+            self.invoke(client, now, &mut Op { key: self.events[acquire].key.clone(), ..Op::new("release", ()) });
+        }
+        if self.clients[client].is_pending {
+            self.complete(client, now, &Err(OpError::unknown("its host crashed")));
+        }
+    }
+
+    pub fn mark_fault(&mut self, now: u64, f: String, label: &str) {
+        self.events.push(Event {
+            time: Some(now),
+            process: Process::Nemesis,
+            ..Event::new(0, EventKind::Info, f, label)
+        });
+    }
+
+    /// Returns what tells the client that the final operations may begin.
+    pub(super) fn reach(&mut self, client: usize, phase: Phase) -> watch::Receiver<bool> {
+        self.clients[client].phase = phase;
+        let behind = |slowest: Phase, client: &Client| if client.phase < slowest { client.phase } else { slowest };
+        self.slowest = self.clients.iter().fold(Phase::Finished, behind);
+        self.finals.subscribe()
+    }
+
+    /// Call it once faults are healed. Returns whether this call began them.
+    pub fn begin_finals_if_drained(&mut self) -> bool {
+        let begins = !self.finals_begun && self.slowest >= Phase::Drained;
+        if begins {
+            self.finals_begun = true;
+            self.finals.send_replace(true);
+        }
+        begins
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.slowest == Phase::Finished
+    }
+
+    /// The clients that hold the run up, each with the event that began its last operation.
+    pub fn unfinished(&self) -> impl Iterator<Item = (usize, Option<usize>)> {
+        let is_late = |client: &Client| client.phase == self.slowest && client.phase != Phase::Finished;
+        self.clients
+            .iter()
+            .enumerate()
+            .filter(move |(_, client)| is_late(client))
+            .map(|(index, client)| (index, client.last))
+    }
+}

@@ -1,0 +1,46 @@
+//! A small value that survives a power loss.
+
+use std::io::{self, SeekFrom};
+
+use ruckus::fs::File;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
+
+/// The record is overwritten in place. It fits in one sector, so it is never torn.
+const RECORD: usize = 64;
+
+pub struct Stable<T> {
+    file: File,
+    saved: T,
+}
+
+impl<T: Serialize + DeserializeOwned + Default + Copy + PartialEq> Stable<T> {
+    pub async fn open(path: &str) -> io::Result<Self> {
+        let mut file = File::options().read(true).write(true).create(true).open(path).await?;
+        let mut record = Vec::new();
+        file.read_to_end(&mut record).await?;
+        // A short record is the very first one, cut off before its sync, so nothing has relied on it.
+        let saved = if record.len() < RECORD { T::default() } else { serde_json::from_slice(&record)? };
+        // A process that was killed may have left the record unsynced, and the caller is about to rely on it.
+        file.sync_all().await?;
+        Ok(Stable { file, saved })
+    }
+
+    pub fn get(&self) -> T {
+        self.saved
+    }
+
+    /// Returns once `value` is durable.
+    pub async fn set(&mut self, value: T) -> io::Result<()> {
+        if value != self.saved {
+            let mut record = [b' '; RECORD];
+            serde_json::to_writer(&mut record[..], &value)?;
+            self.file.seek(SeekFrom::Start(0)).await?;
+            self.file.write_all(&record).await?;
+            self.file.sync_data().await?;
+            self.saved = value;
+        }
+        Ok(())
+    }
+}
