@@ -387,8 +387,10 @@ impl World {
             let end = &mut self.tcp.ends[id.0];
             let left =
                 if end.stalled_since.is_some() { 0 } else { self.wire.random(host, to).usize(..=end.in_flight.len()) };
+            // A reset on its way is the network's doing, and the other end has no other way to learn of it.
+            let reset = end.in_flight.pop_back_if(|(_, segment)| matches!(segment, Segment::Rst));
             end.in_flight.truncate(left);
-            end.muted = false;
+            end.in_flight.extend(reset);
             self.vanish(id);
         }
     }

@@ -95,22 +95,18 @@ fn prepare(stream: &TcpStream) -> io::Result<()> {
     stream.set_nodelay(true)
 }
 
-/// Connects and names this node. The answer is a welcome, or for a knock the end of the stream.
+/// Connects and names this node.
 async fn call(me: usize, address: SocketAddr) -> io::Result<TcpStream> {
-    let handshake = async {
-        let mut stream = TcpStream::connect(address).await?;
-        prepare(&stream)?;
-        stream.write_u32(me as u32).await?;
-        stream.read_u8().await.map(|_| stream)
-    };
-    timeout(HANDSHAKE_LIMIT, Box::pin(handshake)).await?
+    let mut stream = timeout(HANDSHAKE_LIMIT, Box::pin(TcpStream::connect(address))).await??;
+    prepare(&stream)?;
+    stream.write_u32(me as u32).await.map(|()| stream)
 }
 
 impl<M: DeserializeOwned> Session<M> {
     async fn dial(mut self) {
         let mut retry = FIRST_RETRY;
         loop {
-            if let Ok(stream) = call(self.me, self.address).await {
+            if let Ok(stream) = self.get_welcomed().await {
                 retry = FIRST_RETRY;
                 self.converse(stream).await;
                 continue;
@@ -118,6 +114,18 @@ impl<M: DeserializeOwned> Session<M> {
             // A knock means that the peer is back.
             let _ = timeout(retry, self.calls.recv()).await;
             retry = (retry * 2).min(LAST_RETRY);
+        }
+    }
+
+    async fn get_welcomed(&mut self) -> io::Result<TcpStream> {
+        let mut stream = call(self.me, self.address).await?;
+        loop {
+            tokio::select! {
+                biased;
+                welcome = stream.read_u8() => return welcome.map(|_| stream),
+                // The peer may have lost power since it accepted. An empty frame draws a reset if so.
+                Some(_) = self.calls.recv() => stream.write_u32(0).await?,
+            }
         }
     }
 
