@@ -24,9 +24,9 @@ export function paintAxis(frame, view) {
   layout.lanes.forEach(({ top, height }, index) => index % 2 || pen.box({ left, right, top, bottom: top + height }, { fill: "stripe" }));
   for (const gap of scene.gaps.filter(inView)) {
     const box = column(gap);
-    pen.box(box, { hatch: "rule" });
+    pen.box(box, { fill: "rule", alpha: 0.6 });
     const middle = (Math.max(box.left, left) + Math.min(box.right, right)) / 2;
-    pen.text("operations left out", middle, (AXIS_HEIGHT + layout.lanesEnd) / 2, { align: "center", halo: true, room: box.right - box.left });
+    if (box.right - box.left > 130) pen.text("operations left out", middle, (AXIS_HEIGHT + layout.lanesEnd) / 2, { align: "center", colour: "muted" });
   }
   const squeezed = view.squeezed.filter(inView);
   for (const idle of squeezed.filter(([start, end]) => x(end) - x(start) >= 2)) {

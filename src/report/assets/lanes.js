@@ -62,7 +62,7 @@ export function paintLanes(frame) {
   lanes.forEach(({ lane }, index) => lane.height >= 16 && wide[index].forEach((operation) => labelOperation(frame, operation, lane)));
   return lanes.map(({ lane, operations }) => {
     const nearest = () => [lane.items.findLast((operation) => operation.start < from) ?? lane.items[0]];
-    return laneName([operations.filter((operation) => operation.pin), operations].find((some) => some.length > 0) ?? nearest());
+    return laneName([witness.filter((operation) => operation.lane === lane.items[0].lane), operations].find((some) => some.length > 0) ?? nearest());
   });
 }
 
@@ -83,23 +83,31 @@ function laneName(operations) {
 function paintLane(frame, lane, operations) {
   const { pen, scene, x } = frame;
   const alpha = scene.witness.length > 0 ? 0.6 : 1;
-  const { top, bottom } = barBox(frame, { start: 0, until: 0 }, lane);
-  /** Stretches of slivers by colour, the rare outcomes last so that they stay in sight. @type {Record<string, Box[]>} */
+  /** The left and right edges of each stretch of slivers. @type {Record<"ok" | "hold" | "fail" | "info", number[]>} */
   const slivers = { ok: [], hold: [], fail: [], info: [] };
   const wide = [];
+  // This runs for up to 100,000 operations in every frame.
   for (const operation of operations) {
-    const [left, right] = [x(operation.start), x(operation.until)];
+    const left = x(operation.start);
+    const right = Math.max(x(operation.until), left + 1);
     if (right - left >= SLIVER) {
       if (!operation.pin) wide.push(operation);
       continue;
     }
-    const stretches = slivers[BARS[operation.holds ? "hold" : operation.outcome].stroke];
-    const last = stretches[stretches.length - 1];
-    if (last && left <= last.right) last.right = Math.max(last.right, right, left + 1);
-    else stretches.push({ left, right: Math.max(right, left + 1.5), top, bottom });
+    const { outcome } = operation;
+    const edges = operation.holds ? slivers.hold : outcome === "ok" ? slivers.ok : outcome === "fail" ? slivers.fail : slivers.info;
+    const last = edges.length - 1;
+    if (last > 0 && left <= edges[last]) edges[last] = Math.max(edges[last], right);
+    else edges.push(left, right);
   }
   for (const operation of wide) paintOperation(frame, operation, lane, alpha);
-  for (const [fill, stretches] of Object.entries(slivers)) for (const box of stretches) pen.box(box, { fill, alpha });
+  // Timeouts take the top of the lane and failures the bottom, so that neither hides the rest.
+  const box = barBox(frame, { start: 0, until: 0 }, lane);
+  const third = (box.bottom - box.top) / 3;
+  for (const [fill, edges] of Object.entries(slivers)) {
+    const [top, bottom] = [box.top + (fill === "fail" ? 2 * third : 0), box.bottom - (fill === "info" ? 2 * third : 0)];
+    for (let at = 0; at < edges.length; at += 2) pen.box({ left: edges[at], right: edges[at + 1], top, bottom }, { fill, alpha: fill === "ok" ? alpha : 1 });
+  }
   return wide;
 }
 

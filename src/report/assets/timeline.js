@@ -138,7 +138,9 @@ export class Timeline {
     const { scene, layout, view, left } = this;
     const right = this.canvas.clientWidth;
     const [low, scale] = [view.low, (right - left) / (view.high - view.low)];
-    return { pen: this.#pen, scene, layout, left, right, from: view.from, to: view.to, x: (time) => left + (view.place(time) - low) * scale };
+    /** @type {Frame["x"]} */
+    const x = view.squeezed.length > 0 ? (time) => left + (view.place(time) - low) * scale : (time) => left + (time - low) * scale;
+    return { pen: this.#pen, scene, layout, left, right, from: view.from, to: view.to, x };
   }
 
   #draw() {

@@ -27,12 +27,13 @@ export class View {
     const { moments } = scene;
     const usual = median(moments.subarray(1).map((time, index) => time - moments[index]));
     this.#idleWidth = Math.max(4 * usual, scene.flight);
-    /** The stretches that can be squeezed. @type {[number, number][]} */
+    /** The stretches that can be squeezed, if there are enough to matter. @type {[number, number][]} */
     this.idle = [];
     // Where operations were left out, nothing is known to be idle.
     for (let index = 1; index < moments.length && scene.gaps.length === 0 && scene.timed; index++) {
       if (moments[index] - moments[index - 1] > 5 * this.#idleWidth) this.idle.push([moments[index - 1], moments[index]]);
     }
+    if (this.idle.reduce((sum, [start, end]) => sum + end - start, 0) < scene.end / 20) this.idle = [];
     this.showAll();
   }
 
@@ -124,7 +125,6 @@ export class View {
  * @param {number} value Beyond the inputs, the slope is 1.
  */
 function interpolate(inputs, outputs, value) {
-  if (inputs.length === 1) return value;
   const next = firstWhere(inputs.length, (index) => inputs[index] > value);
   const last = Math.max(0, next - 1);
   const slope = next === 0 || next === inputs.length ? 1 : (outputs[next] - outputs[last]) / (inputs[next] - inputs[last]);
