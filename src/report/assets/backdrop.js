@@ -37,7 +37,7 @@ export function paintAxis(frame, view) {
     const zigzag = multiples(AXIS_HEIGHT, layout.height, 6).flatMap((y, index) => [middle + (index % 2 ? 2 : -2), y]);
     pen.path([zigzag], { stroke: "muted", alpha: 0.45 });
     const spots = (/** @type {number} */ width) => [[Math.min(middle - width / 2, right - width), 11]];
-    pen.label(`⋯ ${formatDuration(idle[1] - idle[0])} ⋯`, spots, left, { size: 11, bold: true, colour: "muted" });
+    pen.label(`${formatDuration(idle[1] - idle[0])} idle`, spots, left, { size: 11, bold: true, colour: "muted" });
   }
 
   const step = Math.max(1, roundStep(((view.high - view.low) * TICK_SPACING) / (right - left)));
@@ -86,7 +86,8 @@ export function paintFaults(frame) {
   const healed = x(scene.healed);
   if (scene.faults.length > 0 && scene.healed < scene.end && healed > left && healed < right) {
     pen.path([[healed, AXIS_HEIGHT, healed, layout.height]], { stroke: "valid", dash: [5, 3] });
-    const spots = (/** @type {number} */ width) => layout.faults.flatMap(({ top }) => [[healed + 5, top + 10], [healed - width - 5, top + 10]]);
+    const heights = [...layout.faults.map(({ top }) => top + 10), layout.height - 8];
+    const spots = (/** @type {number} */ width) => heights.flatMap((y) => [[healed + 5, y], [healed - width - 5, y]]);
     pen.label("all healed", spots, left, { size: 11.5, colour: "valid" });
   }
 }

@@ -61,10 +61,10 @@ export function connectControls(timeline) {
   canvas.addEventListener("blur", () => timeline.choose(null));
   connectPointer(timeline);
 
-  // Squeezing bends the axis, so it is on at first only where idle time would take up half the view of a failure.
-  const [from, to] = timeline.opening;
+  // Squeezing bends the axis, so it is on at first only where idle time would take up half of a failure's view or run.
+  const mostlyIdle = (/** @type {number[]} */ [from, to]) => view.place(to) - view.place(from) < (to - from) / 2;
   squeeze(true);
-  squeeze(timeline.failed && view.place(to) - view.place(from) < (to - from) / 2);
+  squeeze(timeline.failed && [timeline.opening, [0, scene.end]].some(mostlyIdle));
   showWitness();
   timeline.redraw();
 }

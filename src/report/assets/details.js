@@ -54,7 +54,7 @@ function describe(scene, item) {
       return [`${item.kind} from ${scene.hosts[item.from]} to ${scene.hosts[item.to]}`, {
         contents: item.body ?? "",
         size: `${formatNumber(item.bytes)} bytes`,
-        fate: item.received === null ? "lost" : item.held ? "held back by a partition or a pause" : "",
+        fate: item.lost ? "lost" : item.received === null ? "not received when the run ended" : item.held ? "held back by a partition or a pause" : "",
         time: span(item.sent, item.received ?? item.sent),
       }];
     case "fault":

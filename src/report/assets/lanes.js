@@ -180,7 +180,7 @@ function paintOverlaps(frame) {
     const both = { ...upper, bottom: lower.bottom, length: overlap.until - overlap.start };
     pen.box(both, { fill: "invalid", alpha: 0.13 });
     pen.box(both, { stroke: "invalid" });
-    for (const box of [upper, lower]) pen.box(box, { hatch: "invalid", alpha: 0.7 });
+    for (const box of [upper, lower]) pen.box(box, { hatch: "invalid", alpha: 0.4 });
     return both;
   });
 }
@@ -238,8 +238,8 @@ function labelWitness(frame, operation, lane) {
   const start = Math.max(box.left + 5, pin < box.right ? pin + 13 : 0);
   const at = (/** @type {number[]} */ places) => places.map((x) => [x, middle + 0.5]);
   const inside = (/** @type {number} */ width) => at(start + width < box.right - 2 ? [start] : []);
-  const beside = (/** @type {number} */ width) => at([Math.max(box.right + 7, pin + 15), Math.min(box.left - 7, pin - 15) - width, start]);
+  const beside = (/** @type {number} */ width) => at([Math.max(box.right + 7, pin + 15), ...(pin < box.right ? [pin - 15 - width, start] : [])]);
   const onWire = operation.waits && !operation.holds;
   if (frame.pen.label(text, inside, frame.left, { bold: true, halo: false, plate: onWire ? "card" : undefined })) return;
-  frame.pen.label(text, beside, frame.left, { bold: true, plate: "card" });
+  frame.pen.label(operation.holds && text.length > 16 ? "holds" : text, beside, frame.left, { bold: true, plate: "card" });
 }

@@ -31,6 +31,7 @@ function drawHistogram(f, curves) {
   const values = curves.flatMap((curve) => curve.nanos.buckets.map(([nanos]) => nanos));
   const low = values.reduce((a, b) => (b > 0 ? Math.min(a, b) : a), Infinity) / 1.05;
   const growth = ((values.reduce((a, b) => Math.max(a, b)) * 1.05) / low) ** (1 / HISTOGRAM_BINS);
+  const zero = low / growth ** 5;
   const series = curves.map((curve) => {
     /** @type {[number, number][]} */
     const bins = Array.from({ length: HISTOGRAM_BINS + 1 }, (_, bin) => [low * growth ** bin, 0]);
@@ -42,11 +43,11 @@ function drawHistogram(f, curves) {
     }
     const used = bins.slice(bins.findIndex((bin) => bin[1] > 0), bins.findLastIndex((bin) => bin[1] > 0) + 2);
     /** @type {[number, number][]} */
-    const zero = instant[1] > 0 ? [instant, [low / growth, 0]] : [];
-    return { ...curve, join: /** @type {const} */ ("area"), points: [...zero, ...used] };
+    const first = instant[1] > 0 ? [instant, [zero * growth, 0]] : [];
+    return { ...curve, join: /** @type {const} */ ("area"), points: [...first, ...used] };
   });
   const y = { label: "share of each series", format: (/** @type {number} */ share) => `${formatNumber(share)}%` };
-  return plot({ title: `${f}: histogram`, x: { label: "latency", log: true, format: formatDuration }, y, series });
+  return plot({ title: `${f}: histogram`, x: { label: "latency", log: true, zero, format: formatDuration }, y, series });
 }
 
 /**

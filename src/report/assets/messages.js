@@ -75,7 +75,7 @@ function paintCrashes({ pen, scene, layout, x, from, to, left }) {
         pen.path(cross(down, y, 5), { stroke: colour, width: 2.5 });
         if (end < scene.end) pen.path([[up - 4, y - 6, up + 6, y, up - 4, y + 6]], { fill: colour });
       }
-      say(kind, Math.max(down, left));
+      if (kind === "crash" || end > start) say(kind, Math.max(down, left));
       if (kind === "crash" && end < scene.end) say("restart", up);
     }
   }
@@ -109,9 +109,10 @@ export function paintArrow(frame, message, width = 1.2) {
   const { pen } = frame;
   const line = arrowLine(frame, message);
   const [x0, y0, x1, y1] = line;
-  const lost = message.received === null;
+  const { lost } = message;
   pen.path([trimmed(frame, line)], { stroke: message.colour, width, dash: lost ? [6, 3] : message.held ? [1.5, 3] : [] });
   if (lost) return pen.path(cross(x1, y1, 4), { stroke: "invalid", width: 2 });
+  if (message.received === null) return;
   const angle = Math.atan2(y1 - y0, x1 - x0);
   const barb = (/** @type {number} */ turn) => [x1 - 8 * Math.cos(angle + turn), y1 - 8 * Math.sin(angle + turn)];
   pen.path([[x1, y1, ...barb(0.38), ...barb(-0.38)]], { fill: message.colour });
@@ -127,7 +128,7 @@ function paintCrowd(frame, messages) {
   for (let index = 0; index < messages.length; index += every) {
     pen.path([trimmed(frame, arrowLine(frame, messages[index]))], { stroke: messages[index].colour, alpha: 0.4 });
   }
-  for (const message of messages.filter(({ received }) => received === null).slice(0, MAX_ARROWS)) {
+  for (const message of messages.filter(({ lost }) => lost).slice(0, MAX_ARROWS)) {
     const [, , x, y] = arrowLine(frame, message);
     pen.path(cross(x, y, 2.5), { stroke: "invalid" });
   }
@@ -142,9 +143,13 @@ function paintCrowd(frame, messages) {
  * @param {boolean} roomy
  */
 function labelArrow(frame, message, roomy) {
-  const [x0, y0, x1, y1] = trimmed(frame, arrowLine(frame, message));
+  const [x0, y0, x1, y1] = arrowLine(frame, message);
+  // Labels go between the hosts' lines, nearest the receiver first: the arrows of a broadcast have parted by then.
+  const { height } = frame.layout.hosts[0];
+  const rises = [0, 1, 2, 3].flatMap((hop) => [0.3, 0.55, 0.78].map((part) => (hop + part) * height));
+  const shares = rises.map((rise) => 1 - rise / Math.abs(y1 - y0)).filter((share) => share > 0);
   const spots = (/** @type {number} */ width) =>
-    [0.5, 0.3, 0.7, 0.18, 0.82].map((share) => [x0 + (x1 - x0) * share - width / 2, message.from === message.to ? y1 - 6 : y0 + (y1 - y0) * share]);
+    shares.length > 0 ? shares.map((share) => [x0 + (x1 - x0) * share - width / 2, y0 + (y1 - y0) * share]) : [[x1 + 4, y1 - 4]];
   const full = shorten(`${message.kind} ${contents(message)}`.trim(), 28);
   const texts = roomy || message.body === null ? [full, message.kind] : [message.kind];
   texts.some((text) => frame.pen.label(text, spots, frame.left, { size: 11, colour: message.colour }));

@@ -7,7 +7,8 @@ import { multiples, roundStep, shorten } from "./format.js";
  * @typedef {object} PlotAxis
  * @property {string} label
  * @property {(value: number) => string} format
- * @property {boolean} [log] Zero is then drawn a little below the least other value.
+ * @property {boolean} [log]
+ * @property {number} [zero] Where a logarithmic axis draws zero. By default, a little below the least other value.
  * @property {number[]} [ticks]
  * @property {number} [max] The least that the axis reaches.
  *
@@ -72,11 +73,11 @@ function makeScale(axis, values, from, to) {
   const least = values.reduce((a, b) => (b > 0 ? Math.min(a, b) : a), most);
   const hasZero = values.includes(0);
   const margin = axis.ticks ? 1 : Math.max(1.15, (most / least) ** 0.03);
-  const low = least / (hasZero ? Math.max(2, (most / least) ** 0.2) : margin);
+  const low = hasZero ? (axis.zero ?? least / Math.max(2, (most / least) ** 0.15)) : least / margin;
   const high = most * margin;
   const at = (/** @type {number} */ value) => from + ((to - from) * Math.log(Math.max(value, low) / low)) / Math.log(high / low);
   const ticks = axis.ticks?.filter((tick) => tick <= high) ?? logTicks(least / margin, high);
-  return { at, ticks: hasZero ? [0, ...ticks] : ticks };
+  return { at, ticks: hasZero ? [0, ...ticks.filter((tick) => Math.abs((at(tick) - from) / (to - from)) > 0.08)] : ticks };
 }
 
 /**

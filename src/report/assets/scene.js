@@ -25,7 +25,7 @@ import { categoryColour } from "./format.js";
  * @property {string} error
  *
  * @typedef {FaultSpan & {type: "fault", until: number, colour: string}} Fault
- * @typedef {Message & {type: "message", start: number, until: number, colour: string}} Arrow
+ * @typedef {Message & {type: "message", start: number, until: number, colour: string, lost: boolean}} Arrow
  * @typedef {LogLine & {type: "log", start: number, until: number}} Log
  * @typedef {Operation | Fault | Arrow | Log} Item
  * @typedef {{first: Operation, second: Operation, start: number, until: number}} Overlap
@@ -74,11 +74,14 @@ export function readScene({ axis, end, texts, operations: columns, witness: rows
 
   const flights = trace.messages.flatMap(({ sent, received, held }) => (received === null || held ? [] : [received - sent]));
   const flight = median(flights);
+  const longestFlight = Math.min(3 * flight, flights.reduce((a, b) => Math.max(a, b), 0));
   const kinds = new Map([...new Set(trace.messages.map(({ kind }) => kind))].map((kind, index) => [kind, categoryColour(index)]));
   /** @type {Arrow[]} */
   const messages = trace.messages.map((message) => {
     const until = message.received ?? message.sent + flight / 2;
-    return { ...message, type: "message", start: message.sent, until, colour: kinds.get(message.kind) ?? "text" };
+    // One that was sent just before the run ended may simply not have arrived yet.
+    const lost = message.received === null && end - message.sent > longestFlight;
+    return { ...message, type: "message", start: message.sent, until, lost, colour: kinds.get(message.kind) ?? "text" };
   });
   /** @type {Fault[]} */
   const faults = trace.faults.map((fault) => ({ ...fault, type: "fault", until: fault.end, colour: faultColour(fault.kind) }));
@@ -124,7 +127,7 @@ export function layOut(scene, key) {
   if (used.length > 20) used.sort((a, b) => Number(pinned.has(b[0].lane)) - Number(pinned.has(a[0].lane)));
   const drawsHosts = scene.messages.length + scene.logs.length > 0;
   // Both parts should fit the first screen, and a canvas cannot be much over 16,000 device pixels high.
-  const laneHeight = clamp((drawsHosts ? 170 : 440) / used.length, Math.min(12, 2000 / used.length), drawsHosts ? 30 : 38);
+  const laneHeight = clamp((drawsHosts ? 170 : 440) / used.length, Math.min(12, 2000 / used.length), 38);
   bottom += 4;
   const lanes = used.map((items) => track(items, pinned.has(items[0].lane) ? Math.max(laneHeight, pinned.size > 20 ? 18 : 28) : laneHeight));
   const lanesEnd = bottom;

@@ -158,7 +158,7 @@ export class Timeline {
     this.#placeTip(frame);
 
     const [from, to] = [Math.max(frame.from, 0), Math.min(frame.to, scene.end)];
-    const ends = [from, to].map((time) => formatPlace(scene, time, (view.high - view.low) / 100));
+    const ends = [from, to].map((time) => formatPlace(scene, time, Math.min(to - from, time) / 100));
     const length = !scene.timed ? "" : `${formatDuration(to - from)}${scene.axis === "simulated" ? " of simulated time" : ""}, `;
     find("#range", HTMLOutputElement).value = `${length}from ${ends[0]} to ${ends[1]}`;
     if (this.#listing.open) find("#listing div", HTMLElement).replaceChildren(...listing(frame));

@@ -26,12 +26,12 @@ export class View {
     this.#scene = scene;
     const { moments } = scene;
     const usual = median(moments.subarray(1).map((time, index) => time - moments[index]));
-    this.#idleWidth = Math.max(4 * usual, scene.flight);
+    this.#idleWidth = Math.max(2 * usual, scene.flight / 2);
     /** The stretches that can be squeezed, if there are enough to matter. @type {[number, number][]} */
     this.idle = [];
     // Where operations were left out, nothing is known to be idle.
     for (let index = 1; index < moments.length && scene.gaps.length === 0 && scene.timed; index++) {
-      if (moments[index] - moments[index - 1] > 5 * this.#idleWidth) this.idle.push([moments[index - 1], moments[index]]);
+      if (moments[index] - moments[index - 1] > 8 * this.#idleWidth) this.idle.push([moments[index - 1], moments[index]]);
     }
     if (this.idle.reduce((sum, [start, end]) => sum + end - start, 0) < scene.end / 20) this.idle = [];
     this.showAll();
@@ -138,7 +138,7 @@ function interpolate(inputs, outputs, value) {
  * @param {boolean} failed
  * @returns {[number, number]}
  */
-export function opening({ witness, overlaps, faults, moments, end, gaps }, failed) {
+export function opening({ witness, faults, moments, end, gaps }, failed) {
   const rank = (/** @type {number} */ time) => firstWhere(moments.length, (index) => moments[index] >= time);
   if (witness.length === 0) return failed ? [moments[moments.length - CONTEXT_EVENTS] ?? 0, end] : [0, gaps[0]?.[0] ?? end];
   const stuck = witness.some((operation) => operation.outcome === "open");
@@ -147,7 +147,7 @@ export function opening({ witness, overlaps, faults, moments, end, gaps }, faile
   let to = Math.max(...witness.map((operation) => (operation.outcome === "open" ? operation.start : operation.end)));
   const horizon = moments[rank(to) + CONTEXT_EVENTS] ?? end;
   if (stuck) to = horizon;
-  for (const { first, second, until } of overlaps) if (first.pin && second.pin) to = Math.max(to, Math.min(until, horizon));
+  for (const { holds, until } of witness) if (holds) to = Math.max(to, Math.min(until, horizon));
   const earliest = moments[rank(from) - CONTEXT_EVENTS] ?? 0;
   // A history that was recorded elsewhere has faults all along, not just those that its failure needs.
   if (faults.length <= 6) from = Math.min(from, faults.find((fault) => fault.start >= earliest && fault.hosts.length > 0)?.start ?? from);

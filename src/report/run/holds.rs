@@ -12,15 +12,16 @@ pub(super) type Pair = (usize, usize);
 
 #[derive(Default)]
 pub(super) struct Holds {
-    /// Where the hold of each successful acquire ends, by the acquire's index. Empty unless the model is a lock.
+    pub(super) is_lock: bool,
+    /// Where the hold of each successful acquire ends, by the acquire's index.
     pub(super) until: FxHashMap<usize, u64>,
     pub(super) overlaps: Vec<Pair>,
 }
 
 /// A process holds from its acquire's `ok` until it invokes a release that does not fail, or to the end.
 pub(super) fn find(history: &History, model: &str, clock: &Clock) -> Holds {
-    let mut holds = Holds::default();
-    if !["lock", "fenced-lock", "mutex"].contains(&model) {
+    let mut holds = Holds { is_lock: ["lock", "fenced-lock", "mutex"].contains(&model), ..Holds::default() };
+    if !holds.is_lock {
         return holds;
     }
     let change = |operation: Operation| match (operation.f(), operation.outcome()) {

@@ -228,7 +228,7 @@ impl Source<'_> {
         });
         columns.start.push(start);
         columns.length.push(end - start);
-        if !self.holds.until.is_empty() {
+        if self.holds.is_lock {
             columns.held.push(self.holds.until.get(&index).map(|until| until - end));
         }
         // Names and keys are cut alike everywhere, since they are compared.
