@@ -1,11 +1,8 @@
 //! `ruckus compare`: what a change did to a campaign's failures and figures.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::check::printed;
-use super::{Exit, Stop};
-use crate::check::Verdict;
+use super::{Exit, Stop, say};
 use crate::report::{Comparison, Contents, prepare_folder};
 
 #[derive(clap::Args)]
@@ -27,11 +24,6 @@ pub(super) fn execute(arguments: Arguments, json: bool) -> Result<Exit, Stop> {
     let folder =
         prepare_folder(out.as_deref(), "compare", Contents::Comparison, &[old, new]).map_err(Stop::bad_input)?;
     let page = comparison.write(&folder).map_err(Stop::bench_failed)?;
-    let result = if json { format!("{}\n", comparison.to_json(&page)) } else { comparison.to_text(&page) };
-    printed(io::stdout().write_all(result.as_bytes()))?;
-    Ok(match comparison.verdict {
-        Verdict::Valid => Exit::Held,
-        Verdict::Invalid => Exit::Violation,
-        Verdict::Unknown => Exit::Undecided,
-    })
+    if json { say(comparison.to_json(&page)) } else { say(comparison.to_text(&page).trim_end()) }?;
+    Ok(comparison.verdict.into())
 }

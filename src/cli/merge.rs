@@ -1,10 +1,8 @@
 //! `ruckus merge`: the shards of a campaign as one report.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::check::printed;
-use super::{Exit, Stop};
+use super::{Exit, Stop, program, say};
 use crate::check::Verdict;
 use crate::report::{CampaignReport, Contents, Ending, Merger, prepare_folder};
 
@@ -22,17 +20,20 @@ pub(super) fn execute(arguments: Arguments, json: bool) -> Result<Exit, Stop> {
     let Arguments { shards, out } = arguments;
     let merger = Merger::read(&shards).map_err(Stop::bad_input)?;
     prepare_folder(Some(&out), "merged", Contents::Campaign, &shards).map_err(Stop::bad_input)?;
-    let program = std::env::args_os().next().unwrap_or("ruckus".into());
-    let report = merger.write(&out, &program.to_string_lossy()).map_err(Stop::bench_failed)?;
-    let result = if json { format!("{}\n", report.to_json(&out)) } else { report.to_text(&out) };
-    printed(io::stdout().write_all(result.as_bytes()))?;
+    let report = merger.write(&out, &program()).map_err(Stop::bench_failed)?;
+    if json { say(report.to_json(&out)) } else { say(report.to_text(&out).trim_end()) }?;
     Ok(Exit::from(&report))
 }
 
 impl From<&CampaignReport> for Exit {
     fn from(report: &CampaignReport) -> Exit {
-        match report.verdict {
-            _ if report.ending == Ending::BenchFailed => Exit::BenchFailed,
+        if report.ending == Ending::BenchFailed { Exit::BenchFailed } else { report.verdict.into() }
+    }
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Exit {
+        match verdict {
             Verdict::Valid => Exit::Held,
             Verdict::Invalid => Exit::Violation,
             Verdict::Unknown => Exit::Undecided,

@@ -31,6 +31,6 @@ pub(crate) mod text;
 pub use campaign::{Budget, CampaignReport, CaseResult, Ending, Failure, RunTally, Sample, Settings, Shard, Tally};
 pub(crate) use campaign::{Comparison, Merger};
 pub use document::{Digest, schema};
-pub(crate) use folder::{CASE, Contents, HISTORY, PAGE, new_subfolder, prepare_folder, write_atomically};
+pub(crate) use folder::{CASE, Contents, HISTORY, new_subfolder, prepare_folder, write_atomically};
 pub(crate) use index::{Batch, Entry, Index};
 pub use run::{Description, RunReport};

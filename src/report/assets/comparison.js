@@ -12,6 +12,6 @@ const SIDES = /** @type {const} */ ([
 drawLatency(
   find("#latency", HTMLElement),
   SIDES.flatMap(({ side, dash, colours }) =>
-    comparison[side].latency.map((row) => ({ ...row, label: `${side}, ${OUTCOMES[row.outcome].name}`, colour: colours[row.outcome], dash })),
+    comparison[side].latency.map((row) => ({ ...row, label: `${side}, ${OUTCOMES[row.outcome].name}`, colour: colours[row.outcome], dash, group: side })),
   ),
 );

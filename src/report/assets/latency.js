@@ -6,7 +6,7 @@ import { plot } from "./plot.js";
 
 /**
  * @import {Latency} from "./report.js"
- * @typedef {Latency & {label: string, colour: string, dash: string}} Curve
+ * @typedef {Latency & {label: string, colour: string, dash: string, group?: string}} Curve The outcomes of one `group` share a histogram's 100%.
  */
 
 const HISTOGRAM_BINS = 48;
@@ -37,16 +37,17 @@ function drawHistogram(f, curves) {
     const bins = Array.from({ length: HISTOGRAM_BINS + 1 }, (_, bin) => [low * growth ** bin, 0]);
     /** @type {[number, number]} */
     const instant = [0, 0];
+    const all = curves.reduce((sum, other) => sum + (other.group === curve.group ? other.nanos.count : 0), 0);
     for (const [nanos, count] of curve.nanos.buckets) {
       const bin = nanos === 0 ? instant : bins[Math.floor(Math.log(nanos / low) / Math.log(growth))];
-      bin[1] += (100 * count) / curve.nanos.count;
+      bin[1] += (100 * count) / all;
     }
     const used = bins.slice(bins.findIndex((bin) => bin[1] > 0), bins.findLastIndex((bin) => bin[1] > 0) + 2);
     /** @type {[number, number][]} */
     const first = instant[1] > 0 ? [instant, [zero * growth, 0]] : [];
     return { ...curve, join: /** @type {const} */ ("area"), points: [...first, ...used] };
   });
-  const y = { label: "share of each series", format: (/** @type {number} */ share) => `${formatNumber(share)}%` };
+  const y = { label: "share of operations", format: (/** @type {number} */ share) => `${formatNumber(share)}%` };
   return plot({ title: `${f}: histogram`, x: { label: "latency", log: true, zero, format: formatDuration }, y, series });
 }
 
