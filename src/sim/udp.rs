@@ -12,6 +12,7 @@ use super::address::{self, Range};
 use super::agenda::Due;
 use super::kernel::at_once;
 use super::world::World;
+use crate::link::Traffic;
 
 const LARGEST_DATAGRAM: usize = 65_507;
 
@@ -45,13 +46,12 @@ impl World {
         at_once(self.hosts[self.current].udp[&port].connect(peer))
     }
 
-    /// A typed message comes with its `kind`.
     pub(crate) fn udp_send(
         &mut self,
         port: u16,
         target: SocketAddr,
         payload: &[u8],
-        kind: Option<&'static str>,
+        traffic: Traffic,
     ) -> io::Result<usize> {
         if payload.len() > LARGEST_DATAGRAM {
             return Err(io::Error::from_raw_os_error(libc::EMSGSIZE));
@@ -59,17 +59,25 @@ impl World {
         let (host, now) = (self.current, self.agenda.now);
         let Some((receiver, to)) = address::route(host, target, self.hosts.len()) else { return Ok(payload.len()) };
         let from = SocketAddr::new(if receiver == host { to.ip() } else { address::ip(Range::Public, host) }, port);
-        let (typed, kind) = (kind.is_some(), kind.unwrap_or("udp"));
+        let (typed, traced_as, counted_as) = match traffic {
+            Traffic::Raw => (false, Some("udp"), Some("udp")),
+            Traffic::Message(kind) => (true, Some(kind), Some(kind)),
+            Traffic::Resent(kind) => (true, Some(kind), None),
+            Traffic::Acknowledgement => (true, None, None),
+        };
         self.recorder.absorb((now, host, receiver, to.port(), payload));
         let [first, duplicate] = self.wire.datagram_arrivals(host, receiver, now);
         for arrival in [first].into_iter().chain(duplicate.map(Some)) {
-            let traced = self.recorder.trace_message(now, host, receiver, kind, payload, typed);
+            let traced =
+                traced_as.and_then(|kind| self.recorder.trace_message(now, host, receiver, kind, payload, typed));
             if let Some(arrival) = arrival.filter(|_| !self.wire.is_cut(host, receiver)) {
                 let datagram = Datagram { hosts: (host, receiver), from, to, payload: payload.to_vec().into(), traced };
                 self.agenda.at(arrival, Due::Datagram(Box::new(datagram)));
             }
         }
-        self.sent(kind, receiver);
+        if let Some(kind) = counted_as {
+            self.sent(kind, receiver);
+        }
         Ok(payload.len())
     }
 

@@ -33,6 +33,12 @@ impl Host {
         self.0.addresses.len()
     }
 
+    /// Every node's number but this one's.
+    pub fn peers(&self) -> impl Iterator<Item = usize> + use<> {
+        let id = self.id();
+        (0..self.nodes()).filter(move |&node| node != id)
+    }
+
     /// Where `node` listens, for TCP or UDP.
     pub fn address(&self, node: usize) -> SocketAddr {
         self.0.addresses[node]

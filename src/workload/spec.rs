@@ -12,6 +12,7 @@ use crate::sim::case::{Case, FaultKind, Who};
 pub(crate) const MOST_NODES: usize = 100;
 
 type Invariant = fn(&History) -> Result<(), Violation>;
+type Bounds = fn(usize) -> RangeInclusive<usize>;
 
 /// A workload's name, model and claims.
 ///
@@ -42,6 +43,7 @@ pub struct Spec {
     pub(crate) liveness: Duration,
     pub(crate) overtaking_limit: Option<usize>,
     pub(crate) invariants: Vec<(&'static str, Invariant)>,
+    pub(crate) formula: Option<(&'static str, Bounds)>,
 }
 
 impl Spec {
@@ -68,6 +70,7 @@ impl Spec {
             liveness: Duration::from_secs(30),
             overtaking_limit: None,
             invariants: Vec::new(),
+            formula: None,
         }
     }
 
@@ -144,6 +147,17 @@ impl Spec {
     pub fn invariant(mut self, name: &'static str, holds: fn(&History) -> Result<(), Violation>) -> Self {
         self.invariants.push((name, holds));
         self
+    }
+
+    /// What an entry into a lock should cost without faults, which `costs` shows beside what it measures: a formula
+    /// in words, and its least and greatest value for a number of nodes.
+    ///
+    /// ```
+    /// # let spec = ruckus::Spec::new("ring", ruckus::Model::lock());
+    /// spec.messages_per_entry("1 to N", |nodes| 1..=nodes);
+    /// ```
+    pub fn messages_per_entry(self, formula: &'static str, bounds: fn(usize) -> RangeInclusive<usize>) -> Self {
+        Spec { formula: Some((formula, bounds)), ..self }
     }
 
     pub(crate) fn bug_named(&self, name: &str) -> Option<&'static str> {

@@ -1,8 +1,17 @@
-//! Typed messages between nodes: [`Link`] over TCP, and [`Datagrams`] over UDP.
+//! Typed messages.
+//!
+//! | | Between | Over | A message arrives |
+//! |---|---|---|---|
+//! | [`Link`] | nodes, which may restart | TCP | in order, unless the connection breaks |
+//! | [`Channels`] | nodes that never restart | UDP | always, and by default once and in order |
+//! | [`Connection`] | a client and a server | TCP | in order, unless the connection breaks |
+//! | [`Datagrams`] | any two sockets | UDP | any number of times, in any order |
 //!
 //! Messages travel as JSON. The bench counts and draws them by kind, which is the lower-case name of the enum variant
 //! or struct, and it can aim faults at each kind.
 
+mod channels;
+mod connection;
 mod datagrams;
 mod observe;
 mod session;
@@ -21,7 +30,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::codec::Encoder;
 
+pub use channels::{Channels, Delivery};
+pub use connection::Connection;
 pub use datagrams::Datagrams;
+#[cfg(feature = "sim")]
+pub(crate) use observe::Traffic;
 use session::{News, codec};
 
 use crate::net::TcpListener;
@@ -42,7 +55,7 @@ pub enum LinkEvent<M> {
     Message(usize, M),
 }
 
-struct Connection {
+struct Outgoing {
     writer: OwnedWriteHalf,
     backlog: BytesMut,
 }
@@ -72,7 +85,7 @@ struct Connection {
 pub struct Link<M> {
     me: usize,
     addresses: Vec<SocketAddr>,
-    connections: Vec<Option<Connection>>,
+    connections: Vec<Option<Outgoing>>,
     /// Peers whose socket had no room for all that was sent.
     backlogged: Vec<usize>,
     to_self: std::collections::VecDeque<M>,
@@ -144,7 +157,7 @@ impl<M: Serialize + DeserializeOwned + Send + 'static> Link<M> {
             let (peer, news) = ready!(self.news.poll_recv(context)).expect("the accepting task never ends");
             match news {
                 News::Up(writer) => {
-                    self.connections[peer] = Some(Connection { writer, backlog: BytesMut::new() });
+                    self.connections[peer] = Some(Outgoing { writer, backlog: BytesMut::new() });
                     return Poll::Ready(LinkEvent::Connected(peer));
                 }
                 News::Message(message) => {
@@ -172,8 +185,8 @@ impl<M: Serialize + DeserializeOwned + Send + 'static> Link<M> {
 }
 
 /// Writes out the backlog. A connection that fails is closed, which makes both ends reconnect.
-fn flush(slot: &mut Option<Connection>, context: &mut Context<'_>) -> Poll<()> {
-    while let Some(Connection { writer, backlog }) = slot.as_mut().filter(|connection| !connection.backlog.is_empty()) {
+fn flush(slot: &mut Option<Outgoing>, context: &mut Context<'_>) -> Poll<()> {
+    while let Some(Outgoing { writer, backlog }) = slot.as_mut().filter(|connection| !connection.backlog.is_empty()) {
         match Pin::new(writer).poll_write(context, backlog) {
             Poll::Ready(Ok(written)) => backlog.advance(written),
             Poll::Pending if backlog.len() <= LARGEST_BACKLOG => return Poll::Pending,

@@ -1,5 +1,5 @@
 //! Tells the bench about typed messages. Without the simulator these do nothing but the I/O.
-#![cfg_attr(not(feature = "sim"), allow(unused_variables))]
+#![cfg_attr(not(feature = "sim"), allow(unused_variables, dead_code))]
 
 use std::io;
 use std::net::SocketAddr;
@@ -10,9 +10,23 @@ use crate::net::{TcpStream, UdpSocket};
 #[cfg(feature = "sim")]
 use crate::sim;
 
-#[cfg(feature = "sim")]
-fn kind(message: &impl Serialize) -> &'static str {
-    serde_variant::to_variant_name(message).unwrap_or("message")
+/// What a datagram is to the bench. As with TCP, only a message's first sending is counted.
+#[derive(Clone, Copy)]
+pub(crate) enum Traffic {
+    Raw,
+    Message(&'static str),
+    /// Drawn, but not counted.
+    Resent(&'static str),
+    /// Neither drawn nor counted.
+    Acknowledgement,
+}
+
+pub(super) fn kind(message: &impl Serialize) -> &'static str {
+    #[cfg(feature = "sim")]
+    if let Ok(kind) = serde_variant::to_variant_name(message) {
+        return kind;
+    }
+    "message"
 }
 
 pub(super) fn mark_typed(stream: &TcpStream) {
@@ -30,12 +44,12 @@ pub(super) fn sent(stream: &TcpStream, message: &impl Serialize, body: &[u8], un
 
 pub(super) async fn send_datagram(
     socket: &UdpSocket,
-    message: &impl Serialize,
+    traffic: Traffic,
     body: &[u8],
     to: SocketAddr,
 ) -> io::Result<usize> {
     #[cfg(feature = "sim")]
-    return socket.send_typed(body, to, Some(kind(message))).await;
+    return socket.send_typed(body, to, traffic).await;
     #[cfg(not(feature = "sim"))]
     socket.send_to(body, to).await
 }

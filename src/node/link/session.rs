@@ -27,7 +27,7 @@ const LAST_RETRY: Duration = Duration::from_millis(500);
 const FIRST_KNOCK: Duration = Duration::from_millis(50);
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 /// Most messages are small, and a large cluster has many connections.
-const READ_BUFFER: usize = 512;
+pub(super) const READ_BUFFER: usize = 512;
 const WELCOME: u8 = 1;
 
 pub(super) enum News<M> {
@@ -90,7 +90,7 @@ async fn accept(listener: TcpListener, sessions: Arc<[(usize, mpsc::UnboundedSen
     }
 }
 
-fn prepare(stream: &TcpStream) -> io::Result<()> {
+pub(super) fn prepare(stream: &TcpStream) -> io::Result<()> {
     observe::mark_typed(stream);
     stream.set_nodelay(true)
 }

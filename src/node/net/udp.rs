@@ -6,6 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use super::ToSocketAddrs;
 use super::address::each_address;
+use crate::link::Traffic;
 use crate::node::handle::{Handle, try_now};
 use crate::sim;
 
@@ -68,19 +69,14 @@ impl UdpSocket {
 
     /// Sends one datagram.
     pub async fn send_to<A: ToSocketAddrs>(&self, bytes: &[u8], target: A) -> io::Result<usize> {
-        each_address(target, |target| self.send_typed(bytes, target, None)).await
+        each_address(target, |target| self.send_typed(bytes, target, Traffic::Raw)).await
     }
 
-    pub(crate) async fn send_typed(
-        &self,
-        bytes: &[u8],
-        target: SocketAddr,
-        kind: Option<&'static str>,
-    ) -> io::Result<usize> {
+    pub(crate) async fn send_typed(&self, bytes: &[u8], target: SocketAddr, traffic: Traffic) -> io::Result<usize> {
         match &self.0 {
             Inner::Real(socket) => socket.send_to(bytes, target).await,
             Inner::Simulated { port, .. } => {
-                poll_fn(|_| port.poll(|world, port| Poll::Ready(world.udp_send(port, target, bytes, kind)))).await
+                poll_fn(|_| port.poll(|world, port| Poll::Ready(world.udp_send(port, target, bytes, traffic)))).await
             }
         }
     }
@@ -90,14 +86,14 @@ impl UdpSocket {
         match &self.0 {
             Inner::Real(socket) => socket.try_send_to(bytes, target),
             Inner::Simulated { .. } => {
-                try_now(|context| std::pin::pin!(self.send_typed(bytes, target, None)).poll(context))
+                try_now(|context| std::pin::pin!(self.send_typed(bytes, target, Traffic::Raw)).poll(context))
             }
         }
     }
 
     /// Sends one datagram to the connected address.
     pub async fn send(&self, bytes: &[u8]) -> io::Result<usize> {
-        self.send_typed(bytes, self.peer_addr()?, None).await
+        self.send_typed(bytes, self.peer_addr()?, Traffic::Raw).await
     }
 
     /// Waits for one datagram, and cuts it to fit `buffer`. It is cancel safe.
