@@ -1,9 +1,11 @@
 //! What the mutual-exclusion protocols share: the client, which lives on its node, and the node's event loop.
 
+use std::convert::Infallible;
 use std::io;
 
-use ruckus::link::{Link, LinkEvent};
-use ruckus::{FaultKind, Host, Model, Op, OpError, Spec, Value};
+use ruckus::history::{EventKind, History, Operation};
+use ruckus::link::{Channels, Link, LinkEvent};
+use ruckus::{FaultKind, Host, Model, Op, OpError, Spec, Value, Violation};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
@@ -27,6 +29,34 @@ pub fn spec(name: &'static str) -> Spec {
         .overtaking_limit(OVERTAKING_LIMIT)
 }
 
+/// As [`spec`], for a lock over [`Channels`]: it survives whatever happens to datagrams, but no crash.
+pub fn spec_without_crashes(name: &'static str) -> Spec {
+    use FaultKind::*;
+    spec(name).tolerates([Partition, Delay, Loss, Duplicate, Reorder, Pause])
+}
+
+/// The acquires that succeeded, in the order in which they did.
+pub fn entries(history: &History) -> Vec<Operation<'_>> {
+    let entered = |entry: &Operation| entry.f() == "acquire" && entry.outcome() == EventKind::Ok;
+    let mut entries: Vec<_> = history.operations().filter(entered).collect();
+    entries.sort_by_key(Operation::line);
+    entries
+}
+
+/// Each `acquire` returns its priority, and entries come in that order.
+pub fn in_priority_order(history: &History) -> Result<(), Violation> {
+    let ranked = |entry: Operation<'_>| serde_json::from_value::<Priority>(entry.output()).ok();
+    let entries: Vec<_> = entries(history).into_iter().map(|entry| (ranked(entry), entry)).collect();
+    match entries.array_windows().find(|[(first, _), (second, _)]| first >= second) {
+        Some(&[(_, first), (_, second)]) => {
+            let [early, late] = [first, second]
+                .map(|it| format!("{} with timestamp {}", it.node().unwrap_or_default(), it.output()["stamp"]));
+            Err(Violation::new(format!("{early} entered before {late}, which outranks it"), [first, second]))
+        }
+        None => Ok(()),
+    }
+}
+
 /// The client's wait for its critical section.
 pub struct Waiter(oneshot::Sender<Value>);
 
@@ -37,10 +67,11 @@ impl Waiter {
     }
 }
 
-pub enum Event<M> {
+/// [`Channels`] have no connections, so with them `Peer` is [`Infallible`].
+pub enum Event<M, Peer = usize> {
     Acquire(Waiter),
     Release,
-    Connected(usize),
+    Connected(Peer),
     Message(usize, M),
 }
 
@@ -54,17 +85,36 @@ impl Client {
         Client(client)
     }
 
+    /// Waits for the client to acquire, or with `None` to release.
+    pub async fn request(&mut self) -> Option<Waiter> {
+        match self.0.recv().await {
+            Some(request) => request,
+            None => std::future::pending().await,
+        }
+    }
+
     /// Waits for the client or a peer, whichever is first.
     pub async fn next_event<M: Serialize + DeserializeOwned + Send + 'static>(
         &mut self,
         link: &mut Link<M>,
     ) -> Event<M> {
         tokio::select! {
-            Some(request) = self.0.recv() => request.map_or(Event::Release, Event::Acquire),
+            request = self.request() => request.map_or(Event::Release, Event::Acquire),
             event = link.recv() => match event {
                 LinkEvent::Connected(peer) => Event::Connected(peer),
                 LinkEvent::Message(peer, message) => Event::Message(peer, message),
             },
+        }
+    }
+
+    /// As [`next_event`](Client::next_event), over channels.
+    pub async fn next_event_on<M: Serialize + DeserializeOwned + Send + 'static>(
+        &mut self,
+        channels: &mut Channels<M>,
+    ) -> Event<M, Infallible> {
+        tokio::select! {
+            request = self.request() => request.map_or(Event::Release, Event::Acquire),
+            (peer, message) = channels.recv() => Event::Message(peer, message),
         }
     }
 }

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use ruckus::history::{EventKind, History, Operation};
 use ruckus::link::Link;
-use ruckus::{Host, Op, OpError, Spec, Value, Violation, Workload, json, sometimes};
+use ruckus::{Host, Op, OpError, Spec, Value, Workload, json, sometimes};
 use serde::{Deserialize, Serialize};
 
 use crate::lock::{self, Client, Event, Priority, Waiter};
@@ -33,10 +32,6 @@ struct Node {
 }
 
 impl Node {
-    fn peers(&self) -> BTreeSet<usize> {
-        (0..self.host.nodes()).filter(|&node| node != self.host.id()).collect()
-    }
-
     /// A restarted node must never stamp a request lower than one that it has sent or answered.
     async fn advance_clock(&mut self, to: u64) -> io::Result<()> {
         self.clock = self.clock.max(to);
@@ -50,7 +45,7 @@ impl Node {
         self.advance_clock(self.clock + 1).await?;
         (self.request, self.waiter) = (Some(Priority { stamp: self.clock, node: self.host.id() }), Some(waiter));
         if !self.host.bug("as-printed") {
-            self.awaited = self.peers();
+            self.awaited = self.host.peers().collect();
         }
         for &peer in &self.awaited {
             self.link.send(peer, &Message::Request(self.clock));
@@ -110,22 +105,6 @@ impl Node {
     }
 }
 
-/// Each `acquire` returns its priority, and entries come in that order.
-pub fn in_priority_order(history: &History) -> Result<(), Violation> {
-    let entered = |entry: &Operation| entry.f() == "acquire" && entry.outcome() == EventKind::Ok;
-    let ranked = |entry: Operation<'_>| serde_json::from_value::<Priority>(entry.output()).ok();
-    let mut entries: Vec<_> = history.operations().filter(entered).map(|entry| (ranked(entry), entry)).collect();
-    entries.sort_by_key(|(_, entry)| entry.line());
-    match entries.array_windows().find(|[(first, _), (second, _)]| first >= second) {
-        Some(&[(_, first), (_, second)]) => {
-            let [early, late] = [first, second]
-                .map(|it| format!("{} with timestamp {}", it.node().unwrap_or_default(), it.output()["stamp"]));
-            Err(Violation::new(format!("{early} entered before {late}, which outranks it"), [first, second]))
-        }
-        None => Ok(()),
-    }
-}
-
 #[derive(Default)]
 pub struct RicartAgrawala;
 
@@ -133,7 +112,8 @@ impl Workload for RicartAgrawala {
     fn spec() -> Spec {
         lock::spec("ricart-agrawala")
             .about("Ask everyone and wait for every reply: 2(N−1) messages per entry")
-            .invariant("order", in_priority_order)
+            .messages_per_entry("2(N−1)", |nodes| 2 * (nodes - 1)..=2 * (nodes - 1))
+            .invariant("order", lock::in_priority_order)
             .bug("as-printed", "fills the set of awaited peers only once, at start-up")
             .bug("ties-both-reply", "on equal timestamps both nodes reply")
             .bug("ties-both-defer", "on equal timestamps both nodes defer")
@@ -149,7 +129,7 @@ impl Workload for RicartAgrawala {
         let saved_clock = Stable::open("clock").await?;
         let (clock, awaited, deferred) = (saved_clock.get(), BTreeSet::new(), BTreeMap::new());
         let mut node = Node { host, link, clock, saved_clock, request: None, waiter: None, awaited, deferred };
-        node.awaited = node.peers();
+        node.awaited = node.host.peers().collect();
         loop {
             match client.next_event(&mut node.link).await {
                 Event::Acquire(waiter) => node.acquire(waiter).await?,

@@ -1,5 +1,7 @@
 //! A small value that survives a power loss.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::io::{self, SeekFrom};
 
 use ruckus::fs::File;
@@ -42,5 +44,18 @@ impl<T: Serialize + DeserializeOwned + Default + Copy + PartialEq> Stable<T> {
             self.saved = value;
         }
         Ok(())
+    }
+}
+
+/// One such value for each key, in a file of its own.
+#[derive(Default)]
+pub struct StableMap<T>(BTreeMap<u64, Stable<T>>);
+
+impl<T: Serialize + DeserializeOwned + Default + Copy + PartialEq> StableMap<T> {
+    pub async fn at(&mut self, key: u64) -> io::Result<&mut Stable<T>> {
+        Ok(match self.0.entry(key) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(Stable::open(&format!("key-{key}")).await?),
+        })
     }
 }

@@ -48,6 +48,10 @@ impl Workload for Maekawa {
     fn spec() -> Spec {
         lock::spec("maekawa")
             .about("Collect the votes of a quorum of about √N nodes: 3K to 4K messages per entry")
+            .messages_per_entry("3(K−1) to about 4(K−1), for quorums of K ≈ √N", |nodes| {
+                let others = quorum(0, nodes).len() - 1;
+                3 * others..=4 * others
+            })
             .bug("as-printed", "the encyclopedia's wording, which lacks parts of rules 1 to 4")
             .bug("no-rule-2", "answers failed only when the vote's holder outranks the newcomer")
             .bug("no-rule-3", "does not tell a displaced queue head failed")
