@@ -19,6 +19,8 @@ pub mod history;
 pub mod model;
 mod node;
 #[cfg(feature = "sim")]
+mod real;
+#[cfg(feature = "sim")]
 pub mod report;
 #[cfg(feature = "sim")]
 mod sim;

@@ -6,15 +6,18 @@ use std::time::Instant;
 
 use super::CampaignError;
 use super::cases::{check_case, find_cases, load_case, save_case};
-use super::judge::{Judgement, RunResult};
+use super::draw::draw_real_case;
+use super::judge::{Judgement, RunResult, judge};
 use super::mutate::nudge;
-use super::options::Plan;
-use super::publish::{Replayed, replay, replay_after};
+use super::options::{LANES, Plan};
+use super::publish::{Replayed, replay, replay_after, tell};
 use super::runner::Runner;
-use super::search::{Group, search};
+use super::search::{Group, add_to_tally, search};
 use super::shrink::shrink;
 use crate::check::Verdict;
-use crate::report::{CASE, CampaignReport, CaseResult, Contents, Ending, Failure, new_subfolder, prepare_folder};
+use crate::report::{
+    Budget, CASE, CampaignReport, CaseResult, Contents, Ending, Failure, new_subfolder, prepare_folder,
+};
 use crate::sim::case::{Case, stream};
 
 /// How many near mutations of a stale case are run.
@@ -68,7 +71,8 @@ pub(crate) fn conduct(plan: &Plan, venue: &Venue) -> Result<Finished, CampaignEr
     if venue.always_reports {
         conductor.folder()?;
     }
-    let doubt = match conductor.replay_and_search(saved) {
+    let searched = if plan.options.real { conductor.run_real(began) } else { conductor.replay_and_search(saved) };
+    let doubt = match searched {
         Err(CampaignError::BenchFailed(reason)) => {
             conductor.report.ending = Ending::BenchFailed;
             Some(reason)
@@ -136,6 +140,49 @@ impl Conductor<'_> {
         }
         let undecided = self.report.cases.iter().find(|case| case.verdict == Verdict::Unknown);
         Ok(found.doubt.or(undecided.map(|case| format!("{} was not decided: {}", case.case, case.explanation))))
+    }
+
+    /// Real runs cannot be repeated, so they are neither confirmed nor shrunk. Returns a reason to doubt the verdict.
+    fn run_real(&mut self, began: Instant) -> Result<Option<String>, CampaignError> {
+        let (plan, spec, mut doubt) = (self.plan, self.plan.spec(), None);
+        let beyond: Vec<_> = plan.left_out.iter().copied().chain(["power loss"]).collect();
+        self.report.notes.push(format!("A real run cannot inject {}, and does not count messages.", beyond.join(", ")));
+        let has_budget = |&index: &u64| match plan.budget {
+            Budget::Runs(runs) => index < runs,
+            Budget::Seconds(seconds) => index == 0 || began.elapsed().as_secs_f64() < seconds,
+        };
+        for index in (0..).take_while(has_budget) {
+            let case = draw_real_case(plan, &mut stream(plan.seed, ("run", index)));
+            let observed = (plan.subject.real().run)(spec, &case, &|| self.venue.is_interrupted());
+            let Some(observed) = observed.map_err(CampaignError::bench_failed)? else {
+                self.report.ending = Ending::Interrupted;
+                break;
+            };
+            let result = judge(spec, &case, observed, true).map_err(CampaignError::BenchFailed)?;
+            add_to_tally(&mut self.report.tally, (index % LANES) as u32, &case, &result);
+            let mut run = tell(spec, &case, result)?;
+            (run.is_simulated, run.case.recorded) = (false, None);
+            run.notes.push(
+                "This was a real run. Its case replays the same faults in the simulator, with other timing.".into(),
+            );
+            match &run.judgement {
+                Judgement::Failed(finding) => {
+                    match self.report.failures.iter_mut().find(|known| known.kind == finding.kind) {
+                        Some(known) => known.runs += 1,
+                        None => drop(self.add_failure(&run, 1, index)?),
+                    }
+                }
+                Judgement::Undecided(reason) => doubt = Some(reason.clone()),
+                _ if self.report.sample.is_none() => self.report.sample = Some(self.write("sample", &run)?.0),
+                _ => {}
+            }
+            (self.venue.progress)(index + 1, self.report.failures.len());
+            if !self.report.failures.is_empty() && !plan.options.keep_going {
+                self.report.ending = Ending::FirstFailure;
+                break;
+            }
+        }
+        Ok(doubt)
     }
 
     /// Returns the subfolder's name and the replay command.

@@ -60,6 +60,29 @@ pub(super) fn draw_case(plan: &Plan, events: &Events, random: &mut Rng) -> Case 
     case
 }
 
+/// A few seconds of steady load, in which each fault kind comes twice.
+pub(super) fn draw_real_case(plan: &Plan, random: &mut Rng) -> Case {
+    let (mut case, spec, fixed) = (draw_setting(plan, random), plan.spec(), &plan.options.fixed);
+    let scripted = plan.script.as_ref().map_or(0, |script| script.end + SECOND);
+    case.duration = nanos(fixed.duration).unwrap_or(scripted.max(3 * SECOND));
+    (case.load.start, case.load.think) = (100 * MILLISECOND, nanos(fixed.think).unwrap_or(30 * MILLISECOND));
+    case.load.hold = nanos(fixed.hold).unwrap_or(5 * MILLISECOND);
+    let mut kinds = plan.faults.repeat(2);
+    random.shuffle(&mut kinds);
+    let slot = case.duration / (kinds.len() as u64 + 1);
+    let fault = |(kind, place): (&&str, u64)| Fault {
+        when: When::At(place * slot - random.u64(..=slot / 3)),
+        lasts: random.u64(slot / 8..=slot / 2),
+        effect: match draw_fault(spec, &case, kind, &Events::new(), random).effect {
+            Effect::Crash { host, .. } => Effect::Crash { host, how: Crash::Kill },
+            effect => effect,
+        },
+    };
+    case.faults =
+        plan.script.as_ref().map_or_else(|| kinds.iter().zip(1..).map(fault).collect(), |script| script.faults.clone());
+    case
+}
+
 /// A case without faults.
 fn draw_setting(plan: &Plan, random: &mut Rng) -> Case {
     let (spec, fixed, is_uniform) = (plan.spec(), &plan.options.fixed, plan.options.search == Strategy::Uniform);

@@ -208,9 +208,11 @@ fn liveness(spec: &Spec, observed: &Observed, history: &History) -> Option<Findi
             Some(it) => format!("gets no {} to succeed ({})", it.f(), it.error().unwrap_or_default()),
             None => "never got to begin".to_owned(),
         };
-        let record = &observed.hosts[host];
-        let (sent, received) = (exchange(record.last_sent, "to"), exchange(record.last_received, "from"));
-        stuck.push(format!("{} {state}; it last sent {sent} and received {received}.", hosts[host]));
+        let last = observed.hosts.get(host).map(|record| {
+            let (sent, received) = (exchange(record.last_sent, "to"), exchange(record.last_received, "from"));
+            format!("; it last sent {sent} and received {received}")
+        });
+        stuck.push(format!("{} {state}{}.", hosts[host], last.unwrap_or_default()));
         witness.extend(operation.map(|operation| operation.index()));
     }
     if stuck.len() > NAMED {

@@ -71,6 +71,16 @@ impl Campaign {
         self.with(|options| options.fixed.latency = Some(latency.into_inner()))
     }
 
+    /// Fixes the longest pause between a client's turns. Zero saturates the system.
+    pub fn think(self, think: Duration) -> Self {
+        self.with(|options| options.fixed.think = Some(think))
+    }
+
+    /// Fixes the longest pause within a turn, such as the time that a lock is held.
+    pub fn hold(self, hold: Duration) -> Self {
+        self.with(|options| options.fixed.hold = Some(hold))
+    }
+
     /// Fixes the simulated time after which faults are healed and load ends.
     pub fn duration(self, duration: Duration) -> Self {
         self.with(|options| options.fixed.duration = Some(duration))

@@ -21,7 +21,7 @@ pub(crate) use cases::{find_cases, load_case};
 pub use conduct::Finished;
 pub(crate) use conduct::{Venue, conduct};
 pub use library::Campaign;
-pub(crate) use options::{Options, Plan};
+pub(crate) use options::{Options, Plan, check_bug, check_nodes};
 pub(crate) use publish::{Replayed, replay};
 pub(crate) use runner::Runner;
 pub(crate) use subject::Subject;

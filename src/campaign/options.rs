@@ -8,6 +8,7 @@ use super::CampaignError;
 use super::cases::LONGEST;
 use super::script::{self, Script};
 use super::subject::{Subject, unknown};
+use crate::real;
 use crate::report::{Budget, Settings, Shard};
 use crate::workload::{MOST_NODES, Spec};
 
@@ -50,6 +51,9 @@ pub(crate) struct Options {
     /// Run the Ith of N parts of the campaign, for `merge`
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     pub shard: Option<Shard>,
+    /// Run on real processes, loopback sockets and files, for a few seconds a run [default --runs: 1]
+    #[arg(long, conflicts_with_all = ["cases", "shard", "latency", "sync"])]
+    pub real: bool,
     /// Go on after a failure, and group failures by cause
     #[arg(long)]
     pub keep_going: bool,
@@ -120,11 +124,13 @@ pub(crate) struct Plan {
     pub seed: u64,
     pub nodes: Option<usize>,
     pub faults: Vec<&'static str>,
+    /// Kinds that were wanted, but that a real run cannot inject.
+    pub left_out: Vec<&'static str>,
     pub budget: Budget,
     pub(super) script: Option<Script>,
 }
 
-pub(super) fn check_bug(spec: &Spec, bug: Option<&str>) -> Result<(), CampaignError> {
+pub(crate) fn check_bug(spec: &Spec, bug: Option<&str>) -> Result<(), CampaignError> {
     match bug.filter(|bug| spec.bug_named(bug).is_none()) {
         Some(bug) => {
             Err(unknown(&format!("bug of {} called", spec.name), bug, spec.bugs.iter().map(|&(name, _)| name)))
@@ -133,7 +139,7 @@ pub(super) fn check_bug(spec: &Spec, bug: Option<&str>) -> Result<(), CampaignEr
     }
 }
 
-pub(super) fn check_nodes(spec: &Spec, nodes: i64) -> Result<usize, CampaignError> {
+pub(crate) fn check_nodes(spec: &Spec, nodes: i64) -> Result<usize, CampaignError> {
     let (name, least, most) = (spec.name, spec.nodes.start(), spec.nodes.end());
     let allowed = usize::try_from(nodes).ok().filter(|nodes| spec.nodes.contains(nodes));
     allowed.ok_or_else(|| {
@@ -185,17 +191,24 @@ impl Plan {
         }
         let script = options.script.as_deref().map(|text| script::parse(text, spec, nodes));
         let script = script.transpose().map_err(CampaignError::BadInput)?;
-        let faults = match &script {
+        let mut faults: Vec<_> = match &script {
             Some(script) => spec.every_fault().into_iter().filter(|kind| script.injects(kind)).collect(),
             None => choose_faults(spec, options.faults.as_deref())?,
         };
-        let runs = Budget::Runs(options.runs.map_or(DEFAULT_RUNS, NonZero::get));
+        let is_beyond_reach =
+            |kind: &mut &str| options.real && !real::FAULTS.contains(kind) && !spec.own_faults.contains(kind);
+        let left_out: Vec<_> = faults.extract_if(.., is_beyond_reach).collect();
+        if options.real && script.as_ref().is_some_and(|script| !left_out.is_empty() || !script.is_timed()) {
+            return Err(CampaignError::bad_input("with --real a script can only crash and pause, each at a time"));
+        }
+        let runs = Budget::Runs(options.runs.map_or(if options.real { 1 } else { DEFAULT_RUNS }, NonZero::get));
         Ok(Plan {
             subject: subject.clone(),
             // Short enough to type, and exact in any JSON reader.
             seed: options.seed.unwrap_or_else(|| fastrand::u32(..).into()),
             nodes,
             faults,
+            left_out,
             budget: options.time.map_or(runs, |time| Budget::Seconds(time.as_secs_f64())),
             script,
             options,
@@ -236,7 +249,7 @@ impl Plan {
             faults: self.faults.iter().map(|&kind| kind.into()).collect(),
             shard: options.shard,
             keep_going: options.keep_going,
-            real: false,
+            real: options.real,
             options: lengths
                 .into_iter()
                 .chain(others)

@@ -25,6 +25,7 @@ pub(crate) struct Replayed {
     pub story: Vec<String>,
     pub history: History,
     pub trace: Trace,
+    pub is_simulated: bool,
     model: String,
     events: Vec<Event>,
 }
@@ -42,8 +43,13 @@ pub(super) fn replay_after(
     case: &Case,
     earlier: &RunResult,
 ) -> Result<Replayed, CampaignError> {
-    let mut result = runner.trace(case)?;
+    let result = runner.trace(case)?;
     trust::confirm(runner, case, earlier, &result)?;
+    tell(spec, case, result)
+}
+
+/// Presents a traced result.
+pub(super) fn tell(spec: &Spec, case: &Case, mut result: RunResult) -> Result<Replayed, CampaignError> {
     let (events, trace) = result.detail.take().expect("the run was traced");
     let history = History::from_events(&events).map_err(CampaignError::bench_failed)?;
     let digest = Digest(result.digest);
@@ -69,6 +75,7 @@ pub(super) fn replay_after(
         story: story(&history, &trace, witness),
         judgement: result.judgement,
         model: spec.model.name().into(),
+        is_simulated: true,
         history,
         events,
         trace,
@@ -88,8 +95,8 @@ impl Replayed {
             story: self.story.clone(),
             replay: Some(replay_command),
             seed: Some(case.seed),
-            digest: Some(self.digest),
-            simulated: true,
+            digest: self.is_simulated.then_some(self.digest),
+            simulated: self.is_simulated,
             notes: self.notes.clone(),
             ..Description::unchecked(title, judgement.verdict())
         };

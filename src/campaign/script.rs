@@ -18,6 +18,12 @@ pub(super) struct Script {
 }
 
 impl Script {
+    /// Whether no fault waits for an event, or cuts the power.
+    pub fn is_timed(&self) -> bool {
+        let cuts_power = |fault: &Fault| matches!(fault.effect, Effect::Crash { how, .. } if how != Crash::Kill);
+        self.faults.iter().all(|fault| matches!(fault.when, When::At(_)) && !cuts_power(fault))
+    }
+
     pub fn injects(&self, kind: &str) -> bool {
         self.faults.iter().any(|fault| fault.effect.kind() == kind)
     }

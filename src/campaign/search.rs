@@ -172,7 +172,7 @@ impl Search<'_> {
     }
 }
 
-fn add_to_tally(tally: &mut Tally, lane: u32, case: &Case, result: &RunResult) {
+pub(super) fn add_to_tally(tally: &mut Tally, lane: u32, case: &Case, result: &RunResult) {
     let counts = |prefix: &str| -> Vec<(&str, u64)> {
         result.moments.iter().filter_map(|(name, &count)| Some((name.strip_prefix(prefix)?, count.into()))).collect()
     };

@@ -1,11 +1,15 @@
 //! A workload whose type is erased, and how a second copy of this binary finds it again.
 
 use std::any::{TypeId, type_name};
+use std::io;
 use std::marker::PhantomData;
 use std::sync::Mutex;
 
 use super::{CampaignError, worker};
 use crate::node::marks::Label;
+use crate::real::{self, Place};
+use crate::sim::Observed;
+use crate::sim::case::Case;
 use crate::sys::{self, OnStart};
 use crate::workload::{Spec, Workload};
 
@@ -20,7 +24,17 @@ pub(crate) struct Subject {
     pub spec: Spec,
     pub(super) id: String,
     module: &'static str,
+    real: Option<Real>,
 }
+
+/// The workload on real processes.
+#[derive(Clone, Copy)]
+pub(crate) struct Real {
+    pub serve: fn(Place) -> io::Result<()>,
+    pub run: RealRun,
+}
+
+type RealRun = fn(&Spec, &Case, &dyn Fn() -> bool) -> io::Result<Option<Observed>>;
 
 struct Entry<W>(PhantomData<W>);
 
@@ -46,7 +60,16 @@ fn module_of<W>() -> &'static str {
 impl Subject {
     pub fn of<W: Workload>() -> Self {
         sys::link_into_binary::<Entry<W>>();
-        Subject { spec: W::spec(), id: id_of::<W>(), module: module_of::<W>() }
+        Subject { spec: W::spec(), id: id_of::<W>(), module: module_of::<W>(), real: None }
+    }
+
+    /// Only a command line can start real nodes, so only there is that code compiled for `W`.
+    pub fn with_real<W: Workload>(self) -> Self {
+        Subject { real: Some(Real { serve: real::serve::<W>, run: real::run::<W> }), ..self }
+    }
+
+    pub fn real(&self) -> Real {
+        self.real.expect("only the command line has real runs")
     }
 
     pub fn named<'a>(subjects: &'a [Subject], name: &str) -> Result<&'a Subject, CampaignError> {

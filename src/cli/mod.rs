@@ -5,6 +5,7 @@ mod compare;
 mod exit;
 mod list;
 mod merge;
+mod node;
 mod progress;
 mod replay;
 mod run;
@@ -42,6 +43,8 @@ enum Command {
     Compare(compare::Arguments),
     /// Combine the shards of a campaign into one report
     Merge(merge::Arguments),
+    /// Start one node on real sockets and files, for a cluster started by hand
+    Node(node::Arguments),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -66,7 +69,7 @@ impl Cli {
 
     /// Adds a workload.
     pub fn with<W: Workload>(mut self) -> Self {
-        self.subjects.push(Subject::of::<W>());
+        self.subjects.push(Subject::of::<W>().with_real::<W>());
         self
     }
 
@@ -102,6 +105,7 @@ fn dispatch(command: Command, subjects: &[Subject], json: bool) -> Result<Exit, 
         Command::List => list::execute(subjects, json),
         Command::Run(options) => run::execute(*options, subjects, json),
         Command::Replay(options) => replay::execute(options, subjects, json),
+        Command::Node(options) => node::execute(options, subjects),
         Command::Completions { shell } => {
             let (mut script, program) = (Vec::new(), program());
             let name = program.rsplit('/').next().unwrap_or_default();

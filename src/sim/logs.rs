@@ -14,23 +14,32 @@ use super::world::alive;
 const MOST_LINES: usize = 200_000;
 const LONGEST_LINE: usize = 2000;
 
-struct Capture {
-    level: LevelFilter,
+/// Passes each event at `DEBUG` or above on as its level and its text.
+pub(crate) struct Capture {
+    sink: fn(&str, String),
     lines: AtomicUsize,
+}
+
+impl Capture {
+    pub fn new(sink: fn(&str, String)) -> Self {
+        Capture { sink, lines: 0.into() }
+    }
 }
 
 /// Most runs pass and are never looked at, so their events are not even formatted.
 pub(super) fn capture(is_tracing: bool) -> Option<DefaultGuard> {
-    is_tracing.then(|| tracing::subscriber::set_default(Capture { level: LevelFilter::DEBUG, lines: 0.into() }))
+    is_tracing.then(|| {
+        tracing::subscriber::set_default(Capture::new(|level, text| _ = alive(|world| world.log(level, text))))
+    })
 }
 
 impl Subscriber for Capture {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event() && *metadata.level() <= self.level
+        metadata.is_event() && *metadata.level() <= LevelFilter::DEBUG
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
-        Some(self.level)
+        Some(LevelFilter::DEBUG)
     }
 
     fn event(&self, event: &Event<'_>) {
@@ -46,7 +55,7 @@ impl Subscriber for Capture {
             _ => return,
         }
         text.truncate(text.floor_char_boundary(LONGEST_LINE.min(text.trim_end().len())));
-        alive(|world| world.log(event.metadata().level().as_str(), text));
+        (self.sink)(event.metadata().level().as_str(), text);
     }
 
     fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {

@@ -20,6 +20,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use address::outward;
 pub(crate) use disk::{Access, Disk};
+pub(crate) use logs::Capture;
 pub(crate) use recorder::{Breakdown, Exchange, Fired, Moment, Observed};
 pub(crate) use tcp::EndId;
 pub(crate) use world::{World, alive, is_running};

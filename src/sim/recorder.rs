@@ -90,6 +90,7 @@ pub(crate) struct Fired {
 }
 
 /// All that is known of a finished run, before it is judged.
+#[derive(Default)]
 pub(crate) struct Observed {
     pub digest: u64,
     /// How many times a host ran, as a measure of cost that is the same on every machine.
@@ -103,6 +104,7 @@ pub(crate) struct Observed {
     pub features: Vec<u32>,
     pub fired: Vec<Fired>,
     pub breakdown: Option<Breakdown>,
+    /// Empty for a real run, whose messages the bench does not see.
     pub hosts: Vec<HostRecord>,
     /// The host that ran last, or was about to.
     pub last_host: usize,

@@ -10,4 +10,6 @@ mod overrides;
 mod process;
 
 pub(crate) use overrides::{OnStart, enter_run, leave_run, link_into_binary, set_clocks};
-pub(crate) use process::{Ending, Fatal, HANG_SECONDS, detach, exit_now, fork_run, progress, take_stdin};
+pub(crate) use process::{
+    Ending, Fatal, HANG_SECONDS, detach, die_with_us, exit_now, fork_run, progress, set_stopped, take_stdin,
+};

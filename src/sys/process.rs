@@ -124,6 +124,23 @@ pub(crate) fn detach(command: &mut Command) -> &mut Command {
     }
 }
 
+/// Makes `command` start a process that is out of reach of Ctrl-C and never outlives the calling thread.
+pub(crate) fn die_with_us(command: &mut Command) -> &mut Command {
+    // SAFETY: `prctl` is async-signal-safe.
+    unsafe {
+        command.process_group(0).pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        })
+    }
+}
+
+/// Stops or continues a child.
+pub(crate) fn set_stopped(child: &std::process::Child, is_stopped: bool) {
+    // SAFETY: `kill` takes plain values, and the id is still the child's since it has not been waited for.
+    unsafe { libc::kill(child.id() as libc::pid_t, if is_stopped { libc::SIGSTOP } else { libc::SIGCONT }) };
+}
+
 /// Takes the socket that is this process's standard input, leaving nothing there for node code to read.
 pub(crate) fn take_stdin() -> io::Result<UnixStream> {
     let socket = io::stdin().as_fd().try_clone_to_owned()?;

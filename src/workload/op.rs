@@ -30,7 +30,7 @@ impl Op {
 }
 
 /// Why an operation did not succeed. Any error converts to the safe case, [`OpError::Unknown`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum OpError {
     /// It surely had no effect, and is recorded as `fail`.
     Failed(String),

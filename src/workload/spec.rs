@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use super::Op;
 use crate::check;
 use crate::history::{History, Operation};
 use crate::model::Model;
@@ -162,6 +163,12 @@ impl Spec {
 
     pub(crate) fn bug_named(&self, name: &str) -> Option<&'static str> {
         self.bugs.iter().map(|&(known, _)| known).find(|&known| known == name)
+    }
+
+    /// What `perform` is given for one of the workload's own faults.
+    pub(crate) fn own_fault_op(&self, name: &str, argument: u64, nodes: usize) -> Option<Op> {
+        let f = self.own_faults.iter().find(|&&known| known == name)?;
+        Some(Op { node: argument as usize % nodes, ..Op::new(f, argument) })
     }
 
     /// The names of the faults that it claims to tolerate, its own included.
