@@ -20,7 +20,8 @@ const HARD: f64 = 0.25;
 fn ruckus(arguments: &str) -> (Value, f64, f64) {
     let (folder, began) = (tempfile::tempdir().unwrap(), Instant::now());
     let mut command = Command::new(env!("CARGO_BIN_EXE_ruckus"));
-    let (output, cpu) = timed(|| command.args(arguments.split(' ')).arg("--json").current_dir(&folder).output().unwrap());
+    let (output, cpu) =
+        timed(|| command.args(arguments.split(' ')).arg("--json").current_dir(&folder).output().unwrap());
     (serde_json::from_slice(&output.stdout).unwrap(), cpu, began.elapsed().as_secs_f64())
 }
 
@@ -41,26 +42,43 @@ fn costs() {
     println!("| Path | Measured |\n|---|---|");
     for workload in ["ricart-agrawala", "maekawa"] {
         let (default, cpu, alone) = ruckus(&format!("run {workload} --runs 4000 --jobs 1"));
-        let (_, empty, _) = ruckus(&format!("run {workload} --runs 4000 --jobs 1 --nodes 2 --faults none --duration 0s"));
+        let (_, empty, _) =
+            ruckus(&format!("run {workload} --runs 4000 --jobs 1 --nodes 2 --faults none --duration 0s"));
         let (long, long_cpu, _) = ruckus(&format!("run {workload} --runs 120 --jobs 1 --duration 30s --faults none"));
         let bare = long_cpu / messages(&long) * messages(&default);
         println!("| {workload}: runs per second on one core | {:.0} |", 4000.0 / cpu);
-        println!("| {workload}: a run of two nodes and one turn each, as a share of a default run | {:.0}% |", 100.0 * empty / cpu);
-        println!("| {workload}: CPU beyond what the same messages cost in long runs | {:.0}% |", 100.0 * (1.0 - bare / cpu));
+        println!(
+            "| {workload}: a run of two nodes and one turn each, as a share of a default run | {:.0}% |",
+            100.0 * empty / cpu
+        );
+        println!(
+            "| {workload}: CPU beyond what the same messages cost in long runs | {:.0}% |",
+            100.0 * (1.0 - bare / cpu)
+        );
         let (.., together) = ruckus(&format!("run {workload} --runs 4000 --jobs 2 --seed {}", default["seed"]));
         println!("| {workload}: two workers over one | {:.2} times |", alone / together);
     }
     let (large, cpu, _) = ruckus("run ricart-agrawala --nodes 100 --runs 10 --jobs 1");
     println!("| a 100-node Ricart–Agrawala run of {:.0} messages | {:.2} s |", messages(&large) / 10.0, cpu / 10.0);
-    let long = |length| ruckus(&format!("run maekawa --nodes 5 --clients 5 --runs 1 --faults none --latency 1ms..10ms --think 0s --hold 5ms --duration {length}")).1;
+    let long = |length| {
+        ruckus(&format!("run maekawa --nodes 5 --clients 5 --runs 1 --faults none --latency 1ms..10ms --think 0s --hold 5ms --duration {length}")).1
+    };
     let (short, long) = (long("6m"), long("1h"));
-    println!("| an hour of simulated time over six minutes, with its report | {long:.1} s over {short:.2} s, {:.1} times |", long / short);
+    println!(
+        "| an hour of simulated time over six minutes, with its report | {long:.1} s over {short:.2} s, {:.1} times |",
+        long / short
+    );
 }
 
 fn planted() -> Vec<String> {
     let of = |workload: &Value| {
         let name = |value: &Value| value["name"].as_str().unwrap().to_owned();
-        workload["bugs"].as_array().unwrap().iter().map(|bug| format!("{} --bug {}", name(workload), name(bug))).collect::<Vec<_>>()
+        workload["bugs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|bug| format!("{} --bug {}", name(workload), name(bug)))
+            .collect::<Vec<_>>()
     };
     ruckus("list").0.as_array().unwrap().iter().flat_map(of).collect()
 }
@@ -70,11 +88,15 @@ fn hunt(bug: &str, seed: u64, more: &str) -> (Value, f64, f64) {
 }
 
 fn bugs(seeds: &[u64]) {
-    println!("| Bug | Found | CPU s to find: median | most | to shrink: most | Faults: most | Operations: median | most |\n{}", "|---".repeat(8) + "|");
+    println!(
+        "| Bug | Found | CPU s to find: median | most | to shrink: most | Faults: most | Operations: median | most |\n{}",
+        "|---".repeat(8) + "|"
+    );
     for bug in planted() {
         let (mut finds, mut shrinks, mut failures) = (Vec::new(), Vec::new(), Vec::new());
         for &seed in seeds {
-            let ((_, find, _), (result, both, _)) = (hunt(&bug, seed, "--no-shrink"), hunt(&bug, seed, "--search feedback"));
+            let ((_, find, _), (result, both, _)) =
+                (hunt(&bug, seed, "--no-shrink"), hunt(&bug, seed, "--search feedback"));
             finds.push(find);
             shrinks.push(both - find);
             failures.extend(result["failures"].get(0).cloned());
@@ -87,9 +109,14 @@ fn bugs(seeds: &[u64]) {
 }
 
 fn search(seeds: &[u64]) {
-    println!("| Bug: median CPU s to the first failure | uniform | swarm | aimed | feedback | uniform over feedback |\n{}", "|---".repeat(6) + "|");
+    println!(
+        "| Bug: median CPU s to the first failure | uniform | swarm | aimed | feedback | uniform over feedback |\n{}",
+        "|---".repeat(6) + "|"
+    );
     for bug in planted() {
-        let time = |search| median(seeds.iter().map(|&seed| hunt(&bug, seed, &format!("--no-shrink --search {search}")).1).collect());
+        let time = |search| {
+            median(seeds.iter().map(|&seed| hunt(&bug, seed, &format!("--no-shrink --search {search}")).1).collect())
+        };
         let uniform = time("uniform");
         if uniform > HARD {
             let [swarm, aimed, feedback] = ["swarm", "aimed", "feedback"].map(time);
@@ -101,8 +128,10 @@ fn search(seeds: &[u64]) {
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let seeds: Vec<u64> = (0..SEEDS).map(|_| fastrand::u32(..).into()).collect();
-    let tables: [(&str, &dyn Fn()); 3] = [("costs", &costs), ("bugs", &|| bugs(&seeds)), ("search", &|| search(&seeds))];
-    for (name, table) in tables.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+    let tables: [(&str, &dyn Fn()); 3] =
+        [("costs", &costs), ("bugs", &|| bugs(&seeds)), ("search", &|| search(&seeds))];
+    for (name, table) in tables.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
+    {
         println!("\n{name}\n");
         table();
     }

@@ -62,7 +62,8 @@ fn ruckus(shape: &Shape, seed: u64) -> f64 {
     const RUNS: u64 = 10;
     let campaign = if shape.think.is_zero() { Campaign::of::<Lock<false>>() } else { Campaign::of::<Lock<true>>() };
     let campaign = campaign.seed(seed).runs(RUNS).jobs(1).faults("none").nodes(shape.nodes).clients(shape.nodes);
-    let (finished, seconds) = timed(|| campaign.latency(LATENCY).think(shape.think).hold(HOLD).duration(shape.length).run().unwrap());
+    let (finished, seconds) =
+        timed(|| campaign.latency(LATENCY).think(shape.think).hold(HOLD).duration(shape.length).run().unwrap());
     assert!(finished.folder.is_none(), "{finished}");
     seconds / (finished.report.tally.messages["tcp"] as f64 * (RUNS + 1) as f64 / RUNS as f64)
 }
@@ -94,7 +95,8 @@ fn turmoil(shape: &Shape, seed: u64) -> f64 {
 const MADSIM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/madsim");
 
 fn madsim(shape: &Shape, seed: u64) -> f64 {
-    let arguments = [seed as u128, shape.nodes as u128, shape.think.as_millis(), HOLD.as_millis(), shape.length.as_millis()];
+    let arguments =
+        [seed as u128, shape.nodes as u128, shape.think.as_millis(), HOLD.as_millis(), shape.length.as_millis()];
     let mut command = Command::new(format!("{MADSIM}/target/release/madsim-bench"));
     let (output, seconds) = timed(|| command.args(arguments.map(|number| number.to_string())).output().unwrap());
     seconds / String::from_utf8_lossy(&output.stdout).trim().parse::<f64>().expect("it prints a count")
@@ -104,23 +106,43 @@ fn main() {
     let has_madsim = std::env::args().any(|argument| argument == "--madsim");
     if has_madsim {
         let mut build = Command::new(env!("CARGO"));
-        build.args(["build", "--release", "--target-dir", "target"]).current_dir(MADSIM).env("RUSTFLAGS", "--cfg madsim");
+        build
+            .args(["build", "--release", "--target-dir", "target"])
+            .current_dir(MADSIM)
+            .env("RUSTFLAGS", "--cfg madsim");
         assert!(build.status().unwrap().success());
     }
-    let shape = |name, nodes, think, length| Shape { name, nodes, think: Duration::from_secs(think), length: Duration::from_secs(length) };
-    let shapes = [shape("3 nodes", 3, 0, 70), shape("5 nodes", 5, 0, 35), shape("13 nodes", 13, 0, 12), shape("49 nodes", 49, 0, 6), shape("5, heartbeats", 5, 4, 150)];
+    let shape = |name, nodes, think, length| Shape {
+        name,
+        nodes,
+        think: Duration::from_secs(think),
+        length: Duration::from_secs(length),
+    };
+    let shapes = [
+        shape("3 nodes", 3, 0, 70),
+        shape("5 nodes", 5, 0, 35),
+        shape("13 nodes", 13, 0, 12),
+        shape("49 nodes", 49, 0, 6),
+        shape("5, heartbeats", 5, 4, 150),
+    ];
     println!("µs of CPU per message, the least of {ROUNDS} rounds\n");
     println!("| Shape | ruckus | turmoil::Sim | madsim | times turmoil | times madsim |\n|---|---|---|---|---|---|");
     let (first_seed, mut products) = (fastrand::u64(..1 << 32), [1.0, 1.0]);
     for shape in &shapes {
         let mut least = [f64::NAN; 3];
         for seed in first_seed..first_seed + ROUNDS {
-            let round = [ruckus(shape, seed), turmoil(shape, seed), if has_madsim { madsim(shape, seed) } else { f64::NAN }];
+            let round =
+                [ruckus(shape, seed), turmoil(shape, seed), if has_madsim { madsim(shape, seed) } else { f64::NAN }];
             least = std::array::from_fn(|index| least[index].min(round[index] * 1e6));
         }
         let [ours, turmoil, madsim] = least;
         products = [products[0] * turmoil / ours, products[1] * madsim / ours];
-        println!("| {} | {ours:.2} | {turmoil:.2} | {madsim:.2} | {:.1} | {:.2} |", shape.name, turmoil / ours, madsim / ours);
+        println!(
+            "| {} | {ours:.2} | {turmoil:.2} | {madsim:.2} | {:.1} | {:.2} |",
+            shape.name,
+            turmoil / ours,
+            madsim / ours
+        );
     }
     let [turmoil, madsim] = products.map(|product| product.powf(1.0 / shapes.len() as f64));
     println!("| geometric mean | | | | {turmoil:.1} | {madsim:.2} |");

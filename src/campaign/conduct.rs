@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use super::CampaignError;
 use super::cases::{check_case, find_cases, load_case, save_case};
-use super::draw::draw_real_case;
+use super::draw::{draw_probe, draw_real_case};
 use super::judge::{Judgement, RunResult, judge};
 use super::mutate::nudge;
-use super::options::{LANES, Plan};
+use super::options::{LANES, Plan, Strategy};
 use super::publish::{Replayed, replay, replay_after, tell};
 use super::runner::Runner;
 use super::search::{Group, add_to_tally, search};
@@ -126,7 +126,9 @@ impl Conductor<'_> {
                 return Ok(None);
             }
         }
-        let found = search(self.plan, self.venue);
+        let aims = self.plan.draws_faults() && self.plan.options.search >= Strategy::Aimed;
+        let probe = aims.then(|| self.runner.events_of(&draw_probe(self.plan))).transpose()?;
+        let found = search(self.plan, self.venue, &probe.unwrap_or_default());
         (self.report.tally, self.report.ending) = (found.tally, found.ending);
         if found.ungrouped > 0 {
             self.report.notes.push(format!("{} more runs failed, for causes beyond those listed.", found.ungrouped));

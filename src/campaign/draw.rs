@@ -1,6 +1,7 @@
 //! Draws cases. Nothing here knows which bug is on.
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -16,6 +17,7 @@ pub(super) type Events = BTreeMap<String, u32>;
 const WARM_UP_LATENCIES: u64 = 6;
 /// Under the uniform strategy, the mean number of faults of each kind in a run.
 const UNIFORM_RATE: usize = 2;
+const MOST_REPEATS: u64 = 31;
 /// About how long Linux lets a connection stall.
 pub(super) const PATIENT_STALL_LIMIT: u64 = 15 * 60 * SECOND;
 
@@ -66,7 +68,7 @@ pub(super) fn draw_real_case(plan: &Plan, random: &mut Rng) -> Case {
     let scripted = plan.script.as_ref().map_or(0, |script| script.end + SECOND);
     case.duration = nanos(fixed.duration).unwrap_or(scripted.max(3 * SECOND));
     (case.load.start, case.load.think) = (100 * MILLISECOND, nanos(fixed.think).unwrap_or(30 * MILLISECOND));
-    case.load.hold = nanos(fixed.hold).unwrap_or(5 * MILLISECOND);
+    (case.load.hold, case.load.round) = (nanos(fixed.hold).unwrap_or(5 * MILLISECOND), None);
     let mut kinds = plan.faults.repeat(2);
     random.shuffle(&mut kinds);
     let slot = case.duration / (kinds.len() as u64 + 1);
@@ -121,7 +123,7 @@ fn draw_setting(plan: &Plan, random: &mut Rng) -> Case {
 
     // A run has room for some tens of turns in all, however they are paced.
     let (turns, turn) =
-        (if is_uniform { 50 } else { random.u64(30..=90) }, round_trip / 2 + hold * 2 / 3 + sync + MILLISECOND);
+        (if is_uniform { 100 } else { random.u64(50..=150) }, round_trip / 2 + hold * 2 / 3 + sync + MILLISECOND);
     let crowd = turn * clients as u64;
     let paced = nanos(spec.duration).map(|length| length * random.u64(50..=100) / 100);
     let think = match paced {
@@ -147,6 +149,9 @@ fn draw_setting(plan: &Plan, random: &mut Rng) -> Case {
             think,
             hold,
             keys: any_scale(random, 1, spec.keys),
+            round: (!is_uniform && fixed.think.is_none() && random.bool())
+                .then(|| pick(random, &[1, 1, 2, 3]))
+                .and_then(NonZero::new),
             finals: true,
             clients: (0..clients).map(plan_client).collect(),
         },
@@ -174,38 +179,44 @@ fn draw_network(plan: &Plan, random: &mut Rng) -> Network {
     network
 }
 
-/// Leaves some fault kinds out, since one kind often hides the bugs of another.
+/// A run has only a few sorts of fault, since one often hides the bugs of another, but may have each many times.
 fn add_swarm_faults(plan: &Plan, case: &mut Case, events: &Events, random: &mut Rng) {
-    let mut kinds = plan.faults.clone();
-    random.shuffle(&mut kinds);
-    kinds.truncate(any_scale(random, 1, kinds.len() as u64) as usize);
-    for _ in 0..any_scale(random, 1, 15) {
-        let kind = pick(random, &kinds);
-        let aimed = plan.options.search >= Strategy::Aimed && chance(random, 70);
-        let fault = match case.faults.last() {
-            Some(last) if chance(random, 35) => echo(last, case, random),
-            _ => draw_fault(plan.spec(), case, kind, if aimed { events } else { const { &Events::new() } }, random),
-        };
-        case.faults.push(fault);
+    for _ in 0..pick(random, &[1, 2, 2, 3, 4]) {
+        let (kind, times) = (pick(random, &plan.faults), any_scale(random, 1, MOST_REPEATS));
+        let is_aimed = plan.options.search >= Strategy::Aimed && chance(random, 80);
+        let mut fault =
+            draw_fault(plan.spec(), case, kind, if is_aimed { events } else { const { &Events::new() } }, random);
+        fault.lasts = fault.lasts.min(case.duration / times);
+        for _ in 0..times {
+            let next = repeat(&fault, case, events, random);
+            case.faults.push(std::mem::replace(&mut fault, next));
+        }
     }
 }
 
-/// The same fault again: on the next such event, or on another node at nearly the same time.
-fn echo(fault: &Fault, case: &Case, random: &mut Rng) -> Fault {
-    let mut fault = fault.clone();
-    let is_repeat = chance(random, 70);
+/// The same fault again: in a burst with this one, or anywhere in the run.
+fn repeat(fault: &Fault, case: &Case, events: &Events, random: &mut Rng) -> Fault {
+    let (mut fault, is_burst) = (fault.clone(), chance(random, 30));
     match &mut fault.when {
-        When::After { count, .. } if is_repeat => {
-            *count += any_scale(random, 1, 3) as u32;
-            return fault;
-        }
-        When::After { .. } => {}
-        When::At(time) => *time += pick(random, &[0, 1]) * random.u64(..=2 * case.network.slowest),
+        When::After { count, .. } if is_burst => *count += random.u32(1..=2),
+        When::After { count, event, .. } => *count = random.u32(1..=events[event].max(1)),
+        When::At(time) if is_burst => *time += pick(random, &[0, 1]) * random.u64(..=2 * case.network.slowest),
+        When::At(time) => *time = random.u64(..=case.duration),
     }
-    if let Some(host) = fault.hosts_mut().into_iter().next() {
-        *host = Who::Node(random.usize(..case.nodes));
+    let shift = random.usize(..case.nodes);
+    for host in fault.hosts_mut() {
+        if let Who::Node(node) = host {
+            *node = (*node + shift) % case.nodes;
+        }
     }
     fault
+}
+
+/// A case with every kind of fault, run once to learn which events there are to aim at.
+pub(super) fn draw_probe(plan: &Plan) -> Case {
+    let mut plan = plan.clone();
+    plan.options.search = Strategy::Uniform;
+    draw_case(&plan, &Events::new(), &mut stream(plan.seed, "probe"))
 }
 
 /// Every kind of event is as likely as any other, which favours the rare ones.

@@ -219,6 +219,10 @@ impl Plan {
         &self.subject.spec
     }
 
+    pub(super) fn draws_faults(&self) -> bool {
+        self.script.is_none() && !self.faults.is_empty()
+    }
+
     pub(super) fn owns_lane(&self, lane: u64) -> bool {
         self.options.shard.is_none_or(|shard| lane % u64::from(shard.count) + 1 == u64::from(shard.index))
     }

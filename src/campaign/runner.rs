@@ -48,6 +48,11 @@ impl Runner {
         self.watch(case, true)
     }
 
+    /// The events of a run, whatever its verdict; none if its process dies.
+    pub(super) fn events_of(&mut self, case: &Case) -> Result<super::draw::Events, CampaignError> {
+        Ok(self.ask(case, Watch::default())?.map(|result| result.moments).unwrap_or_default())
+    }
+
     fn watch(&mut self, case: &Case, trace: bool) -> Result<RunResult, CampaignError> {
         let (ending, step) = match self.ask(case, Watch { trace, stop_before: None })? {
             Ok(result) => return Ok(result),

@@ -7,6 +7,7 @@ use std::sync::{Condvar, Mutex};
 use std::time::Instant;
 
 use super::conduct::Venue;
+use super::draw::Events;
 use super::judge::{Judgement, RunResult};
 use super::lane::Lane;
 use super::options::{LANES, Plan};
@@ -51,12 +52,12 @@ struct Search<'a> {
     is_over: bool,
 }
 
-pub(super) fn search(plan: &Plan, venue: &Venue) -> Found {
+pub(super) fn search(plan: &Plan, venue: &Venue, events: &Events) -> Found {
     let mut tally = Tally::default();
     tally.labels.extend(plan.subject.labels().into_iter().map(|label| (label.to_owned(), 0)));
     tally.faults.extend(plan.faults.iter().map(|&kind| (kind.to_owned(), 0)));
     let found = Found { tally, groups: Vec::new(), ungrouped: 0, sample: None, doubt: None, ending: Ending::Complete };
-    let lanes = (0..LANES).map(|_| Lane::default()).collect();
+    let lanes = (0..LANES).map(|_| Lane::new(events.clone())).collect();
     let mut search = Search { plan, lanes, ready: VecDeque::new(), pending: BTreeMap::new(), found, is_over: false };
     (0..WINDOW).filter(|index| plan.owns_lane(index % LANES)).for_each(|index| search.draw(index));
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

@@ -149,6 +149,7 @@ impl Shrinker<'_> {
             self.attempt_change(|case| case.faults.clear())?;
             self.attempt_change(|case| case.load.finals = false)?;
             self.lower(7, self.best.duration, |case, duration| case.duration = duration)?;
+            self.keep_latest_faults()?;
             for index in (0..self.best.faults.len()).rev() {
                 self.attempt_change(|case| drop((index < case.faults.len()).then(|| case.faults.remove(index))))?;
             }
@@ -168,6 +169,20 @@ impl Shrinker<'_> {
                 return Ok(());
             }
         }
+    }
+
+    /// Of many faults only the last few usually matter, but without the others a run takes another course.
+    /// So this tries those few with other timing.
+    fn keep_latest_faults(&mut self) -> Result<(), CampaignError> {
+        let mut random = stream(self.best.seed, self.runs);
+        for _ in 0..8 * self.result.fired.len().saturating_sub(2) {
+            let fired = &self.result.fired;
+            let latest =
+                &fired[fired.len().saturating_sub(any_scale(&mut random, 1, fired.len() as u64 / 2) as usize)..];
+            let faults = latest.iter().map(|fired| self.best.faults[fired.fault].clone()).collect();
+            self.attempt(nudge(&Case { faults, ..self.best.clone() }, &mut random))?;
+        }
+        Ok(())
     }
 
     /// Shortens faults and removes delays that play no part.

@@ -219,7 +219,7 @@ impl Cluster<'_> {
             }
         }
         let mut ledger = self.bench.ledger.borrow_mut();
-        let is_finished = now >= case.duration && !ledger.begin_finals_if_drained() && ledger.is_finished();
+        let is_finished = !ledger.open_gate(now >= case.duration) && ledger.is_finished();
         Ok(is_finished
             || self.bench.breakdown.borrow().is_some()
             || now > case.duration + self.spec.liveness.as_nanos() as u64)

@@ -69,6 +69,10 @@ pub(crate) struct Load {
     /// The longest pause between the operations of one turn, such as the time that a lock is held.
     pub hold: u64,
     pub keys: u64,
+    /// After this many turns each, clients wait for each other. A stuck request then stays stuck, where later
+    /// traffic might have freed it by chance.
+    #[serde(default)]
+    pub round: Option<std::num::NonZero<u32>>,
     /// Whether the run ends with final operations, after the outstanding ones have finished.
     pub finals: bool,
     pub clients: Vec<ClientPlan>,

@@ -28,6 +28,18 @@ pub(crate) enum Moment {
     Restart,
 }
 
+impl Moment {
+    /// Equality by where the text lies, which is far cheaper. Two copies of one text are merged when counts are summed.
+    fn is(self, other: Moment) -> bool {
+        match (self, other) {
+            (Moment::Send(one), Moment::Send(other))
+            | (Moment::Receive(one), Moment::Receive(other))
+            | (Moment::Label(one), Moment::Label(other)) => std::ptr::eq(one, other),
+            _ => self == other,
+        }
+    }
+}
+
 impl fmt::Display for Moment {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -162,7 +174,7 @@ impl World {
     /// Notes that the running host did something, and fires the faults aimed at that.
     pub(crate) fn happened(&mut self, moment: Moment, peer: Option<usize>) {
         let recorder = &mut self.recorder;
-        let index = recorder.moments.iter().position(|known| known.moment == moment).unwrap_or_else(|| {
+        let index = recorder.moments.iter().position(|known| known.moment.is(moment)).unwrap_or_else(|| {
             let (hash, aimed) = (FxBuildHasher.hash_one(moment), self.faults.aimed_at(&moment.to_string()));
             recorder.moments.push(Counted { moment, hash, count: 0, aimed });
             recorder.features.insert(hash as u32);

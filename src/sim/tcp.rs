@@ -389,7 +389,10 @@ impl World {
                 if end.stalled_since.is_some() { 0 } else { self.wire.random(host, to).usize(..=end.in_flight.len()) };
             // A reset on its way is the network's doing, and the other end has no other way to learn of it.
             let reset = end.in_flight.pop_back_if(|(_, segment)| matches!(segment, Segment::Rst));
-            end.in_flight.truncate(left);
+            // A client would repeat its SYN until something answered, so that answer is never lost either.
+            if !matches!(end.socket, Socket::HalfOpen) {
+                end.in_flight.truncate(left);
+            }
             end.in_flight.extend(reset);
             self.vanish(id);
         }

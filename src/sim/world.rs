@@ -136,9 +136,9 @@ impl World {
         self.wire.is_cut(from, to) || !self.hosts[to].has_power
     }
 
-    /// Starts the final operations once the outstanding ones have finished, and says whether those have too.
+    /// Lets clients go on that were waiting for each other, and says whether all have finished.
     pub(super) fn is_over(&mut self) -> bool {
-        if self.faults.are_healed && self.ledger.begin_finals_if_drained() {
+        if self.ledger.open_gate(self.faults.are_healed) {
             self.homes.iter().for_each(|&host| self.agenda.after(0, Due::Wake(host)));
         }
         self.faults.are_healed && self.ledger.is_finished()

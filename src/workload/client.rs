@@ -35,6 +35,12 @@ pub(crate) async fn drive<W: Workload>(client: usize, mut stage: impl Stage) -> 
     loop {
         let (mut draw, has_turns, before) =
             stage.with_ledger(|ledger, now| (ledger.draw(client), ledger.has_turns_left(client), now))?;
+        let rests =
+            |ledger: &mut Ledger, _| ledger.has_finished_round(client).then(|| ledger.reach(client, Phase::Resting));
+        if let Some(mut gate) = if has_turns && before < duration { stage.with_ledger(rests)? } else { None } {
+            gate.changed().await.ok()?;
+            continue;
+        }
         let wait = rest + draw.random.u64(..=think);
         if !has_turns || before + wait >= duration {
             break;
@@ -46,8 +52,10 @@ pub(crate) async fn drive<W: Workload>(client: usize, mut stage: impl Stage) -> 
         let took_time = stage.with_ledger(|_, now| now > before)?;
         rest = if succeeded && took_time { 0 } else { RETRY.as_nanos() as u64 };
     }
-    let mut begun = stage.with_ledger(|ledger, _| ledger.reach(client, Phase::Drained))?;
-    begun.wait_for(|&begun| begun).await.ok()?;
+    let mut gate = stage.with_ledger(|ledger, _| ledger.reach(client, Phase::Drained))?;
+    while !stage.with_ledger(|ledger, _| ledger.finals_begun)? {
+        gate.changed().await.ok()?;
+    }
     let mut draw = stage.with_ledger(|ledger, _| ledger.draw(client))?;
     for first in if finals { W::finals(&mut draw) } else { Vec::new() } {
         while !take_turn::<W>(client, &mut stage, &mut draw, first.clone()).await? {

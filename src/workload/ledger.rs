@@ -12,9 +12,11 @@ use crate::history::{Event, EventKind, Process};
 use crate::model::Model;
 use crate::sim::case::{Case, ClientPlan, Load, stream};
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Phase {
     Working,
+    /// It waits for the others to finish the round.
+    Resting,
     Drained,
     Finished,
 }
@@ -45,8 +47,10 @@ pub(crate) struct Ledger {
     stride: u64,
     /// The phase of the client that is furthest behind.
     slowest: Phase,
-    finals: watch::Sender<bool>,
-    finals_begun: bool,
+    /// Tells clients that a round, or the final operations, have begun.
+    gate: watch::Sender<()>,
+    rounds_begun: u64,
+    pub(super) finals_begun: bool,
 }
 
 impl Ledger {
@@ -72,7 +76,8 @@ impl Ledger {
             clients: case.load.clients.iter().map(client).collect(),
             stride: case.load.clients.iter().map(|plan| plan.id as u64 + 1).max().unwrap_or(1),
             slowest: if case.load.clients.is_empty() { Phase::Finished } else { Phase::Working },
-            finals: watch::Sender::new(false),
+            gate: watch::Sender::new(()),
+            rounds_begun: 1,
             finals_begun: false,
         }
     }
@@ -156,22 +161,32 @@ impl Ledger {
         });
     }
 
-    /// Returns what tells the client that the final operations may begin.
-    pub(super) fn reach(&mut self, client: usize, phase: Phase) -> watch::Receiver<bool> {
-        self.clients[client].phase = phase;
-        let behind = |slowest: Phase, client: &Client| if client.phase < slowest { client.phase } else { slowest };
-        self.slowest = self.clients.iter().fold(Phase::Finished, behind);
-        self.finals.subscribe()
+    pub(super) fn has_finished_round(&self, client: usize) -> bool {
+        self.load.round.is_some_and(|round| self.clients[client].turns >= self.rounds_begun * u64::from(round.get()))
     }
 
-    /// Call it once faults are healed. Returns whether this call began them.
-    pub fn begin_finals_if_drained(&mut self) -> bool {
-        let begins = !self.finals_begun && self.slowest >= Phase::Drained;
-        if begins {
-            self.finals_begun = true;
-            self.finals.send_replace(true);
+    /// Returns what will tell the client to go on, if it has to wait in this phase.
+    pub(super) fn reach(&mut self, client: usize, phase: Phase) -> watch::Receiver<()> {
+        self.clients[client].phase = phase;
+        self.slowest = self.clients.iter().map(|client| client.phase).min().unwrap_or(Phase::Finished);
+        self.gate.subscribe()
+    }
+
+    /// Begins the next round, or the final operations, if every client is ready. Returns whether it did.
+    pub fn open_gate(&mut self, is_healed: bool) -> bool {
+        match self.slowest {
+            Phase::Resting => {
+                self.clients
+                    .iter_mut()
+                    .filter(|client| client.phase == Phase::Resting)
+                    .for_each(|client| client.phase = Phase::Working);
+                (self.slowest, self.rounds_begun) = (Phase::Working, self.rounds_begun + 1);
+            }
+            Phase::Drained if is_healed && !self.finals_begun => self.finals_begun = true,
+            _ => return false,
         }
-        begins
+        self.gate.send_replace(());
+        true
     }
 
     pub fn is_finished(&self) -> bool {

@@ -35,7 +35,8 @@ fn read(path: impl AsRef<Path>) -> Value {
 
 /// The processes whose working directory is under `folder`.
 fn processes_in(folder: &Path) -> usize {
-    let directories = fs::read_dir("/proc").unwrap().filter_map(|entry| fs::read_link(entry.ok()?.path().join("cwd")).ok());
+    let directories =
+        fs::read_dir("/proc").unwrap().filter_map(|entry| fs::read_link(entry.ok()?.path().join("cwd")).ok());
     directories.filter(|directory| directory.starts_with(folder)).count()
 }
 
@@ -66,11 +67,19 @@ fn both_protocols_hold_with_every_declared_fault_firing_whatever_the_jobs_or_sha
     for workload in &list.as_array().unwrap()[..2] {
         let run = format!("run {} --seed 7 --runs 300", workload["name"]);
         let whole = one(folder, &format!("{run} --jobs 1"), 0);
-        assert!(workload["faults"].as_array().unwrap().iter().all(|kind| whole["faults"][kind.as_str().unwrap()].as_u64() > Some(0)));
+        assert!(
+            workload["faults"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|kind| whole["faults"][kind.as_str().unwrap()].as_u64() > Some(0))
+        );
         assert!(folder.join(whole["report"].as_str().unwrap()).is_file());
         (1..=3).for_each(|shard| drop(one(folder, &format!("{run} --jobs 3 --shard {shard}/3 --out s{shard}"), 0)));
         let merged = one(folder, "merge s1 s2 s3 --out merged", 0);
-        ["runs", "digest", "ok", "messages", "faults", "labels"].iter().for_each(|field| assert_eq!(merged[field], whole[field]));
+        ["runs", "digest", "ok", "messages", "faults", "labels"]
+            .iter()
+            .for_each(|field| assert_eq!(merged[field], whole[field]));
     }
 }
 
@@ -78,7 +87,9 @@ fn both_protocols_hold_with_every_declared_fault_firing_whatever_the_jobs_or_sha
 fn a_hundred_nodes_hold() {
     let folder = tempfile::tempdir().unwrap();
     assert!(one(folder.path(), "run maekawa --nodes 100 --runs 4 --seed 1", 0)["ok"]["acquire"].as_u64() > Some(200));
-    assert!(one(folder.path(), "run ricart-agrawala --nodes 100 --runs 1 --seed 1", 0)["ok"]["acquire"].as_u64() > Some(2));
+    assert!(
+        one(folder.path(), "run ricart-agrawala --nodes 100 --runs 1 --seed 1", 0)["ok"]["acquire"].as_u64() > Some(2)
+    );
 }
 
 #[test]
@@ -94,7 +105,10 @@ fn a_failure_is_shrunk_saved_and_replayed_to_the_same_digest() {
         let replayed = one(folder, &format!("replay {workload} --messages --logs --out again"), 1);
         assert_eq!((&replayed["digest"], &replayed["kind"]), (&saved["recorded"]["digest"], &failure["kind"]));
         assert!(replayed["events"].to_string().contains(" sends n"));
-        assert_eq!(fs::read(folder.join("again/history.jsonl")).unwrap(), fs::read(folder.join(failure["history"].as_str().unwrap())).unwrap());
+        assert_eq!(
+            fs::read(folder.join("again/history.jsonl")).unwrap(),
+            fs::read(folder.join(failure["history"].as_str().unwrap())).unwrap()
+        );
 
         let again = one(folder, &format!("run {workload} --bug as-printed --seed 2 --cases {workload}"), 1);
         assert_eq!((&again["runs"], &again["cases"][0]["verdict"]), (&0.into(), &"invalid".into()));
@@ -126,14 +140,20 @@ fn a_stale_case_that_misses_its_race_is_found_again_nearby() {
         broken[field] = value.into();
         fs::write(folder.join("broken.json"), broken.to_string()).unwrap();
         let (exit, lines) = ruckus(folder, "replay broken.json cases/old.json");
-        assert!(exit == 2 && lines[0]["reason"].as_str().unwrap().contains(cause) && lines[1]["verdict"] == "valid", "{lines:?}");
+        assert!(
+            exit == 2 && lines[0]["reason"].as_str().unwrap().contains(cause) && lines[1]["verdict"] == "valid",
+            "{lines:?}"
+        );
     }
 }
 
 #[test]
 fn every_planted_bug_has_a_saved_case_that_fails_with_it_and_passes_without() {
     let folder = tempfile::tempdir().unwrap();
-    let (with, without) = (ruckus(folder.path(), &format!("replay '{CASES}'")).1, ruckus(folder.path(), &format!("replay '{CASES}' --bug none")).1);
+    let (with, without) = (
+        ruckus(folder.path(), &format!("replay '{CASES}'")).1,
+        ruckus(folder.path(), &format!("replay '{CASES}' --bug none")).1,
+    );
     let mut covered = Vec::new();
     for (with, without) in with.iter().zip(&without) {
         let case = read(with["case"].as_str().unwrap());
@@ -166,7 +186,10 @@ fn a_signal_leaves_a_whole_report_and_no_process() {
 #[test]
 fn a_real_run_kills_and_pauses_and_leaves_nothing_behind() {
     let folder = tempfile::tempdir().unwrap();
-    let output = command(folder.path(), "run maekawa --real --nodes 3 --out out --json").env("TMPDIR", folder.path()).output().unwrap();
+    let output = command(folder.path(), "run maekawa --real --nodes 3 --out out --json")
+        .env("TMPDIR", folder.path())
+        .output()
+        .unwrap();
     let run: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert!(run["verdict"] == "valid" && run["ok"]["acquire"].as_u64() >= Some(2), "{run}");
     assert!(run["faults"]["crash"].as_u64() > Some(0) && run["faults"]["pause"].as_u64() > Some(0), "{run}");

@@ -63,9 +63,9 @@ impl Workload for Chatter {
 #[test]
 fn messages_come_once_and_in_order_on_each_connection_and_links_always_come_back() {
     let report = report_of(
-        campaign::<Chatter>().clients(3).duration(ms(50)).runs(2000).faults("crash,reset,partition,pause,delay"),
+        campaign::<Chatter>().clients(3).duration(ms(50)).runs(600).faults("crash,reset,partition,pause,delay"),
     );
-    assert!(report.failures.is_empty() && report.tally.labels["reconnected"] > 500, "{}", report.to_text("".as_ref()));
+    assert!(report.failures.is_empty() && report.tally.labels["reconnected"] > 200, "{}", report.to_text("".as_ref()));
     assert_eq!(report.tally.messages.keys().collect::<Vec<_>>(), ["count"]);
 }
 

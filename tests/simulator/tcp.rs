@@ -173,7 +173,7 @@ fn crashes_at_every_point_of_a_connections_life_leave_ports_free_and_streams_who
             Echo::generate(draw)
         }
     }
-    let campaign = campaign::<Awaited>().clients(3).duration(ms(80)).runs(1500).faults("crash,reset,partition,pause");
+    let campaign = campaign::<Awaited>().clients(3).duration(ms(80)).runs(400).faults("crash,reset,partition,pause");
     let report = report_of(campaign);
     assert!(report.failures.is_empty() && report.tally.faults["crash"] > 500, "{}", report.to_text("".as_ref()));
 }

@@ -17,8 +17,6 @@ struct Request {
     /// Voters that have said `failed`, or been yielded to, and not granted since.
     failed: BTreeSet<usize>,
     yielded: BTreeSet<usize>,
-    /// Voters whose `inquire` waits for a `failed`.
-    inquiring: BTreeSet<usize>,
 }
 
 pub(super) struct Requester {
@@ -26,11 +24,13 @@ pub(super) struct Requester {
     voters: Vec<usize>,
     clock: u64,
     request: Option<Request>,
+    /// Voters whose `inquire` waits for a `failed`.
+    inquiring: BTreeSet<usize>,
 }
 
 impl Requester {
     pub fn new(host: Host, voters: Vec<usize>) -> Self {
-        Requester { host, voters, clock: 0, request: None }
+        Requester { host, voters, clock: 0, request: None, inquiring: BTreeSet::new() }
     }
 
     pub fn acquire(&mut self, link: &mut Link<Message>, waiter: Waiter) {
@@ -53,7 +53,7 @@ impl Requester {
         request.yielded.remove(&voter);
         if let Some(waiter) = request.waiter.take_if(|_| request.votes.len() == self.voters.len()) {
             tracing::debug!(stamp = request.stamp, "enters");
-            request.inquiring.clear();
+            self.inquiring.clear();
             waiter.admit(Value::Null);
         }
     }
@@ -61,25 +61,24 @@ impl Requester {
     pub fn on_failed(&mut self, link: &mut Link<Message>, voter: usize) {
         let Some(request) = self.request.as_mut().filter(|request| request.waiter.is_some()) else { return };
         request.failed.insert(voter);
-        for voter in std::mem::take(&mut request.inquiring) {
+        for voter in std::mem::take(&mut self.inquiring) {
             sometimes!("yield after a late failed");
             request.yield_to(voter, link, &self.host);
         }
     }
 
     pub fn on_inquire(&mut self, link: &mut Link<Message>, voter: usize) {
-        let Some(request) = self.request.as_mut().filter(|request| request.waiter.is_some()) else { return };
-        if !request.votes.contains(&voter) {
-            sometimes!("stale inquire");
-            if !self.host.bug("stale-inquire") {
-                return;
-            }
+        let waiting = self.request.as_mut().filter(|request| request.waiter.is_some());
+        let is_stale = !waiting.as_ref().is_some_and(|request| request.votes.contains(&voter));
+        sometimes!(is_stale, "stale inquire");
+        if is_stale && !self.host.bug("stale-inquire") {
+            return;
         }
-        let has_yielded = !request.yielded.is_empty() && !self.host.bug("yield-not-counted");
-        if !request.failed.is_empty() || has_yielded {
-            request.yield_to(voter, link, &self.host);
-        } else if !self.host.bug("early-inquire-dropped") && !self.host.bug("as-printed") {
-            request.inquiring.insert(voter);
+        let counts_yields = !self.host.bug("yield-not-counted");
+        match waiting.filter(|request| !request.failed.is_empty() || counts_yields && !request.yielded.is_empty()) {
+            Some(request) => request.yield_to(voter, link, &self.host),
+            None if self.host.bug("early-inquire-dropped") || self.host.bug("as-printed") => {}
+            None => _ = self.inquiring.insert(voter),
         }
     }
 
@@ -90,8 +89,8 @@ impl Requester {
         if let Some(request) = &mut self.request {
             request.failed.remove(&peer);
             request.yielded.remove(&peer);
-            request.inquiring.remove(&peer);
         }
+        self.inquiring.remove(&peer);
         let request = self.request.as_ref();
         let holds = request.is_some_and(|request| request.votes.contains(&peer));
         link.send(peer, &Message::Sync { request: request.map(|request| request.stamp), holds });

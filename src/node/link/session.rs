@@ -46,8 +46,8 @@ struct Session<M> {
     me: usize,
     peer: usize,
     address: SocketAddr,
-    /// Connections that the peer has made to us.
-    calls: mpsc::UnboundedReceiver<TcpStream>,
+    /// Connections that the peer has made to us. Boxed, since a channel reserves room for 32 at once.
+    calls: mpsc::UnboundedReceiver<Box<TcpStream>>,
     news: mpsc::Sender<(usize, News<M>)>,
 }
 
@@ -75,7 +75,7 @@ pub(super) fn start<M: DeserializeOwned + Send + 'static>(
 }
 
 /// Passes each incoming connection to the session of the peer that it names.
-async fn accept(listener: TcpListener, sessions: Arc<[(usize, mpsc::UnboundedSender<TcpStream>)]>) {
+async fn accept(listener: TcpListener, sessions: Arc<[(usize, mpsc::UnboundedSender<Box<TcpStream>>)]>) {
     loop {
         let Ok((mut stream, _)) = listener.accept().await else {
             sleep(LAST_RETRY).await;
@@ -85,7 +85,7 @@ async fn accept(listener: TcpListener, sessions: Arc<[(usize, mpsc::UnboundedSen
         tokio::spawn(async move {
             prepare(&stream).ok()?;
             let peer = timeout(HANDSHAKE_LIMIT, stream.read_u32()).await.ok()?.ok()? as usize;
-            sessions[sessions.binary_search_by_key(&peer, |&(known, _)| known).ok()?].1.send(stream).ok()
+            sessions[sessions.binary_search_by_key(&peer, |&(known, _)| known).ok()?].1.send(Box::new(stream)).ok()
         });
     }
 }
@@ -146,13 +146,13 @@ impl<M: DeserializeOwned> Session<M> {
             };
             let Some(mut stream) = stream else { return };
             if stream.write_u8(WELCOME).await.is_ok() {
-                next = self.converse(stream).await;
+                next = self.converse(*stream).await;
             }
         }
     }
 
     /// Passes messages on until the connection ends. Returns the newer connection that replaced it, if one did.
-    async fn converse(&mut self, stream: TcpStream) -> Option<TcpStream> {
+    async fn converse(&mut self, stream: TcpStream) -> Option<Box<TcpStream>> {
         let (reader, writer) = stream.into_split();
         let mut frames = FramedRead::with_capacity(reader, codec(), READ_BUFFER);
         let mut news = News::Up(writer);
