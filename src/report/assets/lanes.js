@@ -233,7 +233,7 @@ function paintPin(frame, operation, lane) {
  */
 function labelWitness(frame, operation, lane) {
   const { box, pin, middle } = pinnedBox(frame, operation, lane);
-  const ending = { ok: "", fail: ", failed", info: ", timed out", open: operation.waits ? " waits for ever" : ", never completed" }[operation.outcome];
+  const ending = { ok: "", fail: ", failed", info: ", timed out", open: operation.waits ? ", never granted" : ", never completed" }[operation.outcome];
   const text = operation.holds ? `holds ${operation.output}`.trim() : shorten(operationLabel(operation), 60) + ending;
   const start = Math.max(box.left + 5, pin < box.right ? pin + 13 : 0);
   const at = (/** @type {number[]} */ places) => places.map((x) => [x, middle + 0.5]);
