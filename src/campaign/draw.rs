@@ -21,13 +21,6 @@ const MOST_REPEATS: u64 = 31;
 /// About how long Linux lets a connection stall.
 pub(super) const PATIENT_STALL_LIMIT: u64 = 15 * 60 * SECOND;
 
-/// A number whose order of magnitude is uniform, so that small and large values are both common.
-pub(super) fn any_scale(random: &mut Rng, least: u64, most: u64) -> u64 {
-    let (least, most) = (least.max(1), most.max(least).max(1));
-    let floor = 1 << random.u32(least.ilog2()..=most.ilog2());
-    random.u64(least.max(floor)..=most.min(2 * floor - 1))
-}
-
 pub(super) fn chance(random: &mut Rng, percent: u8) -> bool {
     random.u8(..100) < percent
 }
@@ -93,7 +86,11 @@ fn draw_setting(plan: &Plan, random: &mut Rng) -> Case {
     let least =
         script_nodes.max(fixed_clients.filter(|_| spec.clients_on_nodes).unwrap_or(0)).max(*spec.usual_nodes.start());
     let least = if is_uniform { least.max(5.min(*spec.usual_nodes.end())) } else { least };
-    let nodes = plan.nodes.unwrap_or(random.usize(least..=least.max(*spec.usual_nodes.end())));
+    let nodes = plan.nodes.unwrap_or({
+        // A larger cluster can do all that a smaller one can, so the swarm leans towards those.
+        let mut size = || random.usize(least..=least.max(*spec.usual_nodes.end()));
+        if is_uniform { size() } else { size().max(size()) }
+    });
 
     let network = draw_network(plan, random);
     let round_trip = network.fastest + network.slowest;
@@ -169,7 +166,7 @@ fn draw_network(plan: &Plan, random: &mut Rng) -> Network {
         None => {
             let slowest = any_scale(random, 2 * MILLISECOND, 20 * MILLISECOND);
             let shape = pick(random, &[LatencyShape::Uniform, LatencyShape::LongTail, LatencyShape::Uneven]);
-            Network { shape, ..uniform(slowest / pick(random, &[2, 10, 50]), slowest) }
+            Network { shape, ..uniform(slowest / pick(random, &[2, 10, 50, 50]), slowest) }
         }
     };
     // Drawn runs are short, so some use a limit that their partitions can reach.
@@ -181,8 +178,12 @@ fn draw_network(plan: &Plan, random: &mut Rng) -> Network {
 
 /// A run has only a few sorts of fault, since one often hides the bugs of another, but may have each many times.
 fn add_swarm_faults(plan: &Plan, case: &mut Case, events: &Events, random: &mut Rng) {
+    // A crash loses state as well as time and messages, so it has the most ways to go wrong.
+    let kinds: Vec<_> =
+        plan.faults.iter().flat_map(|&kind| std::iter::repeat_n(kind, if kind == "crash" { 3 } else { 1 })).collect();
     for _ in 0..pick(random, &[1, 2, 2, 3, 4]) {
-        let (kind, times) = (pick(random, &plan.faults), any_scale(random, 1, MOST_REPEATS));
+        let (kind, times) =
+            (pick(random, &kinds), any_scale(random, 1, MOST_REPEATS).max(any_scale(random, 1, MOST_REPEATS)));
         let is_aimed = plan.options.search >= Strategy::Aimed && chance(random, 80);
         let mut fault =
             draw_fault(plan.spec(), case, kind, if is_aimed { events } else { const { &Events::new() } }, random);
@@ -253,6 +254,8 @@ pub(super) fn draw_fault(spec: &Spec, case: &Case, kind: &str, events: &Events, 
     let links = pick(random, &[Links::Between(near, far), Links::Between(near, far), Links::Of(near), Links::All]);
     let datagram_links = pick(random, &[links, Links::All]);
     let (percent, lasts) = (pick(random, &[10, 30, 60]), any_scale(random, slowest / 8, case.duration / 2));
+    // A node that is back at once meets the messages meant for its last life.
+    let lasts = if kind == "crash" && random.bool() { case.network.fastest } else { lasts };
     let effect = match kind {
         "partition" => draw_partition(case, near, lasts, random),
         "delay" => Effect::Delay { links, extra: any_scale(random, slowest / 2, 16 * slowest), jitter: random.bool() },

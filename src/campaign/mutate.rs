@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use super::draw::{any_scale, chance, new_seed};
-use crate::sim::case::{Case, When};
+use super::draw::{chance, new_seed};
+use crate::sim::case::{Case, When, any_scale};
 
 /// The same faults with slightly different timing.
 pub(super) fn nudge(case: &Case, random: &mut Rng) -> Case {

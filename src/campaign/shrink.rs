@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::CampaignError;
 use super::conduct::Venue;
-use super::draw::{PATIENT_STALL_LIMIT, any_scale, chance, draw_aim, new_seed, pick};
+use super::draw::{PATIENT_STALL_LIMIT, chance, draw_aim, new_seed, pick};
 use super::judge::RunResult;
 use super::mutate::nudge;
 use super::runner::Runner;

@@ -326,3 +326,10 @@ pub(crate) fn stream(seed: u64, name: impl Hash) -> fastrand::Rng {
     (fastrand::Rng::with_seed(seed).u64(..), name).hash(&mut hasher);
     fastrand::Rng::with_seed(hasher.finish()).fork()
 }
+
+/// A number whose order of magnitude is uniform, so that small and large values are both common.
+pub(crate) fn any_scale(random: &mut fastrand::Rng, least: u64, most: u64) -> u64 {
+    let (least, most) = (least.max(1), most.max(least).max(1));
+    let floor = 1 << random.u32(least.ilog2()..=most.ilog2());
+    random.u64(least.max(floor)..=most.min(2 * floor - 1))
+}

@@ -2,11 +2,14 @@
 
 use fastrand::Rng;
 
-use super::case::{LatencyShape, Links, MICROSECOND, Network, Who, stream};
+use super::case::{LatencyShape, Links, MICROSECOND, Network, Who, any_scale, stream};
 
 const LOOPBACK_LATENCY: u64 = 20 * MICROSECOND;
 /// A reordered or duplicated datagram is held for up to this many of the slowest latencies.
 const STRAGGLER_LATENCIES: u64 = 8;
+
+/// The share of packets that may be slow under the `LongTail` shape.
+const TAIL_PERCENT: u8 = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Impairment {
@@ -49,7 +52,7 @@ impl Wire {
     pub fn new(seed: u64, network: Network, hosts: &[Who]) -> Self {
         let link = |from, to| {
             let mut random = stream(seed, ("link", from, to));
-            let steady = long_tail(&mut random, network, 2);
+            let steady = any_scale(&mut random, network.fastest, network.slowest);
             Link { random, steady, cuts: 0, last_datagram: 0 }
         };
         let links = hosts.iter().flat_map(|from| hosts.iter().map(move |to| link(from, to))).collect();
@@ -85,7 +88,11 @@ impl Wire {
         let (link, network) = (&mut self.links[from * self.hosts + to], self.network);
         let mut latency = match network.shape {
             LatencyShape::Uniform => link.random.u64(network.fastest..=network.slowest),
-            LatencyShape::LongTail => long_tail(&mut link.random, network, 5),
+            LatencyShape::LongTail => {
+                let usual = network.slowest.min(2 * network.fastest);
+                let longest = if link.random.u8(..100) < TAIL_PERCENT { network.slowest } else { usual };
+                link.random.u64(network.fastest..=longest)
+            }
             LatencyShape::Uneven => link.random.u64(network.fastest.max(link.steady / 2)..=link.steady),
         };
         for (_, _, impairment) in self.impairments.iter().filter(|(_, links, _)| links.cover(from, to)) {
@@ -116,10 +123,4 @@ impl Wire {
         }
         [Some(arrival), duplicate]
     }
-}
-
-/// A latency that leans towards the fastest, more so with a higher `power`.
-fn long_tail(random: &mut Rng, network: Network, power: u32) -> u64 {
-    let share = u128::from(random.u16(..=1024)).pow(power);
-    network.fastest + ((u128::from(network.slowest - network.fastest) * share) >> (10 * power)) as u64
 }
