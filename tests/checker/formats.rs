@@ -220,7 +220,7 @@ fn bad_input_is_named_with_its_line_and_cause() {
         (format!("{edn}{{:process 1 :value [1}}\n"), "line 2: malformed EDN: expected a value, found `}`"),
         (format!("{edn}{{:value 1x}}"), "line 2: malformed EDN: `1x` is not a number"),
         (format!("{edn}{{:value [1 2 ...]}}"), "line 2: the recorder shortened a value"),
-        (format!("{edn}{{:f :a :f :b}}"), "line 2: the event has :f twice"),
+        (format!("{edn}{{:f :a :f :b}}"), "line 2: the event has its f twice"),
         (format!("{edn}oops"), "line 2: expected an event in braces, found `oops`"),
         (format!("{edn}{{:value {deep}}}"), "line 2: a value is nested more than 100 deep"),
         (format!("{edn}{{:exception {}}}", "#a #_".repeat(50_000)), "line 2: a value is nested more than 100 deep"),

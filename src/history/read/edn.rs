@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::fields::{Fields, Time};
+use super::fields::{Field, Fields, Time};
 use super::maps::quote;
-use super::{MAX_DEPTH, Problem};
+use super::{MAX_DEPTH, Problem, TooDeep};
 use crate::history::value::{Kind, ValueId, Values};
 
 /// The event at the start of `text`, and its length. A discarded form, `#_ {...}`, gives no fields.
@@ -71,38 +71,26 @@ impl<'a> Parser<'a, '_> {
         }
         self.rest = &self.rest[1..];
         let mut fields = Fields::default();
-        let mut seen = 0_u8;
         loop {
             let name = match self.peek(0)? {
                 b'}' => break,
-                b':' => self.token()?,
+                b':' => &self.token()?[1..],
                 b'{' | b']' | b')' => return Err(self.unexpected("a field's name or }")),
                 _ => self.value::<false>(0).map(|_| "")?,
             };
-            let (bit, field) = match name {
-                ":process" => (1, &mut fields.process),
-                ":type" => (2, &mut fields.kind),
-                ":f" => (4, &mut fields.f),
-                ":value" => (8, &mut fields.value),
-                ":key" => (16, &mut fields.key),
-                ":node" => (32, &mut fields.node),
-                ":error" => (64, &mut fields.error),
-                _ => {
+            match Field::named(name) {
+                Field::Other => drop(self.value::<false>(0)?),
+                Field::Time => {
                     self.peek(0)?;
                     let start = self.rest;
                     self.value::<false>(0)?;
-                    let text = &start[..start.len() - self.rest.len()];
-                    if name == ":time" && text != "nil" {
-                        fields.time = Time::parse(text);
-                    }
-                    continue;
+                    fields.time = match &start[..start.len() - self.rest.len()] {
+                        "nil" => Time::Missing,
+                        text => text.parse().map_or(Time::Unusable, Time::Nanoseconds),
+                    };
                 }
-            };
-            if seen & bit != 0 {
-                return Err(Problem::Malformed(format!("the event has {name} twice")));
+                field => fields.set(field, self.value::<true>(0)?).map_err(Problem::Malformed)?,
             }
-            seen |= bit;
-            *field = self.value::<true>(0)?;
         }
         self.rest = &self.rest[1..];
         Ok(Some(fields))
@@ -145,7 +133,7 @@ impl<'a> Parser<'a, '_> {
 
     fn value<const KEEP: bool>(&mut self, depth: usize) -> Result<ValueId, Problem> {
         if depth > MAX_DEPTH {
-            return Err(Problem::too_deep());
+            return Err(Problem::Malformed(TooDeep.to_string()));
         }
         match self.peek(depth)? {
             b'[' => self.collection::<KEEP>(Kind::List, b']', depth),
@@ -179,7 +167,7 @@ impl<'a> Parser<'a, '_> {
 
     fn collection<const KEEP: bool>(&mut self, kind: Kind, closer: u8, depth: usize) -> Result<ValueId, Problem> {
         if depth == MAX_DEPTH {
-            return Err(Problem::too_deep());
+            return Err(Problem::Malformed(TooDeep.to_string()));
         }
         self.rest = &self.rest[1..];
         let start = self.items.len();

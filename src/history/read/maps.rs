@@ -47,7 +47,7 @@ pub(super) fn read(dialect: Dialect, source: &mut Source<'_>, builder: &mut Buil
             (b'{' | b'#', _) => {
                 let values = &mut builder.history.values;
                 let parsed = match dialect {
-                    Dialect::Json => json::event(source.rest(), values),
+                    Dialect::Json => json::event(source.rest(), values, &mut scratch),
                     Dialect::Edn => edn::event(source.rest(), values, &mut scratch),
                 };
                 match parsed {

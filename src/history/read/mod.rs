@@ -46,11 +46,9 @@ enum Problem {
     Malformed(String),
 }
 
-impl Problem {
-    fn too_deep() -> Problem {
-        Problem::Malformed(format!("a value is nested more than {MAX_DEPTH} deep"))
-    }
-}
+#[derive(Debug, thiserror::Error)]
+#[error("a value is nested more than {MAX_DEPTH} deep")]
+struct TooDeep;
 
 impl History {
     /// Reads a file or a Jepsen store directory. The format is recognised by content: JSON Lines, a JSON array,

@@ -22,6 +22,8 @@ pub(super) struct Source<'a> {
     text: String,
     consumed: usize,
     line: u32,
+    /// Where in `text` that line ends.
+    line_end: usize,
     finished: bool,
 }
 
@@ -34,6 +36,7 @@ impl<'a> Source<'a> {
             text: String::new(),
             consumed: 0,
             line: 1,
+            line_end: 0,
             finished: false,
         }
     }
@@ -49,8 +52,15 @@ impl<'a> Source<'a> {
     }
 
     pub(super) fn consume(&mut self, bytes: usize) {
-        self.line = self.line.saturating_add(line_ends(&self.text.as_bytes()[self.consumed..][..bytes]));
         self.consumed += bytes;
+        while self.line_end < self.consumed {
+            self.line = self.line.saturating_add(1);
+            self.find_line_end(self.line_end + 1);
+        }
+    }
+
+    fn find_line_end(&mut self, from: usize) {
+        self.line_end = memchr::memchr(b'\n', &self.text.as_bytes()[from..]).map_or(self.text.len(), |at| from + at);
     }
 
     /// Lengthens the rest, and says whether there was more. It at least doubles, so that parsing a long event again
@@ -74,6 +84,7 @@ impl<'a> Source<'a> {
         let read = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.raw).map_err(Error::new)?;
         self.finished = read < wanted;
         self.decode()?;
+        self.find_line_end(0);
         Ok(true)
     }
 

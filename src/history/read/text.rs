@@ -1,7 +1,7 @@
 //! Jepsen's `history.txt`, whose lines are `process type f value [error]`, and `jepsen.log`, which has the same lines
 //! behind a logger's prefix and among other messages.
 
-use super::fields::Fields;
+use super::fields::{Field, Fields};
 use super::maps::quote;
 use super::source::Source;
 use super::{Problem, edn};
@@ -34,7 +34,7 @@ pub(super) fn read(source: &mut Source<'_>, builder: &mut Builder) -> Result<(),
                     let cut_off = |cause| format!("the last line is cut off at {}: {cause}", quote(message));
                     let located = |cause| Error::at(number, if ended { cause } else { cut_off(cause) });
                     let fields = event(message, &mut builder.history.values).map_err(located)?;
-                    in_error = !fields.error.is_nil();
+                    in_error = fields.values[Field::Error as usize] != Some(ValueId::NIL);
                     fields.push_to(builder, number)?;
                 }
                 None if is_log || in_error => other_lines += 1,
@@ -109,5 +109,6 @@ fn event(line: &str, values: &mut Values) -> Result<Fields, String> {
         Err(_) if line.starts_with(":nemesis") && !rest.is_empty() => (text(rest), ValueId::NIL),
         Err(cause) => return Err(cause),
     };
-    Ok(Fields { process, kind, f, value, error, ..Fields::default() })
+    let values = [Some(process), Some(kind), Some(f), Some(value), None, None, Some(error)];
+    Ok(Fields { values, ..Fields::default() })
 }
