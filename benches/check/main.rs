@@ -2,11 +2,10 @@
 //!
 //! - `peer`: checking alone, beside porcupine-rs, and the whole process on the same histories
 //! - `models`: the whole process on every model, tiny and huge, valid and invalid
-//! - `formats`: reading each format
-//! - `scaling`: ten times the operations
+//! - `formats`: reading each format, and checking events that are already in memory
 //! - `hard`: shapes that strain the search
 //!
-//! Peak memory comes from GNU `time`.
+//! Times are CPU times, of all threads and the kernel together. Peak memory comes from GNU `time`.
 
 #[path = "../../tests/checker/generate.rs"]
 mod generate;
@@ -16,17 +15,20 @@ use std::fs::File;
 use std::hint::black_box;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use fastrand::Rng;
 use generate::Values::{Drifting, Few, Unique};
 use generate::{Shape, Values, events, simulate, spoil};
+use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
+use nix::sys::time::TimeValLike;
 use ruckus::check::{Options, Verdict, check};
 use ruckus::history::{Event, History, write_jsonl};
 use serde_json::Value;
 
-const PEER_PATIENCE: Duration = Duration::from_secs(10);
+const PEER_SECONDS: u64 = 10;
+/// A few seconds of search.
+const HARD_STEPS: u64 = 30_000_000;
 
 const fn shape(
     model: &'static str,
@@ -103,6 +105,7 @@ fn main() {
     if let [flag, model, file] = &arguments[..]
         && flag == "--as-peer"
     {
+        setrlimit(Resource::RLIMIT_CPU, PEER_SECONDS, PEER_SECONDS).unwrap();
         let check = peer::prepare(model, &History::read(file).unwrap());
         let (valid, seconds) = fastest(&check);
         return println!("{valid} {seconds}");
@@ -114,7 +117,6 @@ fn main() {
         ("peer", Bench::peer as fn(&Bench)),
         ("models", Bench::models),
         ("formats", Bench::formats),
-        ("scaling", Bench::scaling),
         ("hard", Bench::hard),
     ];
     let named = |name: &str| arguments.iter().any(|argument| argument == name);
@@ -124,14 +126,20 @@ fn main() {
     }
 }
 
-/// The best of as many runs as fit in a third of a second.
+fn cpu_seconds(of: UsageWho) -> f64 {
+    let usage = getrusage(of).unwrap();
+    (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6
+}
+
+/// The best of as many runs as fit in a tenth of a second.
 fn fastest<T>(work: &dyn Fn() -> T) -> (T, f64) {
-    let (began, mut best) = (Instant::now(), f64::MAX);
+    let (mut total, mut best) = (0.0, f64::MAX);
     loop {
-        let started = Instant::now();
+        let started = cpu_seconds(UsageWho::RUSAGE_SELF);
         let result = black_box(work());
-        best = best.min(started.elapsed().as_secs_f64());
-        if began.elapsed() > Duration::from_millis(300) {
+        let seconds = cpu_seconds(UsageWho::RUSAGE_SELF) - started;
+        (total, best) = (total + seconds, best.min(seconds));
+        if total > 0.1 {
             return (result, best);
         }
     }
@@ -149,20 +157,10 @@ impl Run {
     fn of(file: &Path, model: &str, runs: usize) -> Run {
         let once = |_| {
             let mut command = Command::new("time");
-            command.args([
-                "-f",
-                "%M",
-                env!("CARGO_BIN_EXE_ruckus"),
-                "check",
-                "--json",
-                "--time-limit",
-                "10s",
-                "--model",
-                model,
-            ]);
-            let started = Instant::now();
+            command.args(["-f", "%M", env!("CARGO_BIN_EXE_ruckus"), "check", "--json", "--model", model]);
+            let started = cpu_seconds(UsageWho::RUSAGE_CHILDREN);
             let output = command.arg(file).output().expect("GNU time is installed");
-            let seconds = started.elapsed().as_secs_f64();
+            let seconds = cpu_seconds(UsageWho::RUSAGE_CHILDREN) - started;
             let kilobytes: f64 = String::from_utf8_lossy(&output.stderr).lines().last().unwrap().parse().unwrap();
             let result: Value = serde_json::from_slice(&output.stdout).unwrap();
             Run { verdict: result["verdict"].as_str().unwrap().to_owned(), seconds, megabytes: kilobytes * 1.024e-3 }
@@ -185,16 +183,23 @@ fn header(columns: &str) {
 }
 
 impl Bench {
-    /// `None` if the history has no place for a violation.
-    fn events(&self, shape: &Shape, valid: bool) -> Option<Vec<Event>> {
-        let mut calls = simulate(shape, &mut Rng::with_seed(self.seed));
-        (valid || spoil(shape.model, &mut calls)).then(|| events(&calls))
+    fn events(&self, shape: &Shape) -> Vec<Event> {
+        events(&simulate(shape, &mut Rng::with_seed(self.seed)))
     }
 
-    fn file(&self, shape: &Shape, valid: bool) -> Option<PathBuf> {
+    /// Measures a valid history in a file, and then the same with a violation.
+    fn valid_and_invalid<T>(&self, shape: &Shape, mut measure: impl FnMut(&Path, bool) -> T) -> [T; 2] {
+        let mut calls = simulate(shape, &mut Rng::with_seed(self.seed));
+        [true, false].map(|valid| {
+            assert!(valid || spoil(shape.model, &mut calls), "no place for a violation: try another seed");
+            measure(&self.file(&events(&calls)), valid)
+        })
+    }
+
+    fn file(&self, events: &[Event]) -> PathBuf {
         let path = self.folder.path().join("history.jsonl");
-        write_jsonl(&self.events(shape, valid)?, File::create(&path).unwrap()).unwrap();
-        Some(path)
+        write_jsonl(events, File::create(&path).unwrap()).unwrap();
+        path
     }
 
     fn peer(&self) {
@@ -202,19 +207,20 @@ impl Bench {
             "Model | Operations | Clients | Timeouts | Verdict | Process, ms | MB | Check, ms | porcupine-rs, ms | Ratio",
         );
         let mut ratios = Vec::new();
-        for (shape, valid) in BESIDE_PEER.iter().flat_map(|shape| [(shape, true), (shape, false)]) {
-            let file = self.file(shape, valid).expect("a place for a violation");
-            let Run { verdict, seconds, megabytes } = Run::of(&file, shape.model, 3).expect(valid);
-            let (ours, theirs) = race(shape.model, &file);
-            let peer = theirs
-                .map_or("undecided | ".to_owned(), |theirs| format!("{:.1} | {:.0}", theirs * 1e3, theirs / ours));
-            println!(
-                "| {} | {verdict} | {:.0} | {megabytes:.0} | {:.2} | {peer} |",
-                label(shape),
-                seconds * 1e3,
-                ours * 1e3
-            );
-            ratios.extend(theirs.filter(|&theirs| theirs >= 1e-3).map(|theirs| theirs / ours));
+        for shape in &BESIDE_PEER {
+            self.valid_and_invalid(shape, |file, valid| {
+                let Run { verdict, seconds, megabytes } = Run::of(file, shape.model, 3).expect(valid);
+                let (ours, theirs) = race(shape.model, file);
+                let peer = theirs
+                    .map_or("undecided | ".to_owned(), |theirs| format!("{:.1} | {:.0}", theirs * 1e3, theirs / ours));
+                println!(
+                    "| {} | {verdict} | {:.0} | {megabytes:.0} | {:.2} | {peer} |",
+                    label(shape),
+                    seconds * 1e3,
+                    ours * 1e3
+                );
+                ratios.extend(theirs.filter(|&theirs| theirs >= 1e-3).map(|theirs| theirs / ours));
+            });
         }
         println!();
         header("Histories | Check, ms | porcupine-rs, ms | Over 1 ms for it | Mean ratio on those | Lowest");
@@ -245,22 +251,31 @@ impl Bench {
     }
 
     fn models(&self) {
-        header("Model | 20 operations, ms | 1,000,000, valid, s | Invalid, s | MB | File, MB");
+        header("Model | 20 operations, ms | 2,000,000, valid, s | Invalid, s | MB | File, MB | Time × | Memory ×");
         for shape in EVERY_MODEL {
-            let tiny = Run::of(&self.file(&Shape { operations: 20, ..shape }, true).unwrap(), shape.model, 20);
-            let huge = Shape { operations: 1_000_000, ..shape };
-            let [valid, invalid] =
-                [true, false].map(|valid| Run::of(&self.file(&huge, valid).unwrap(), shape.model, 2).expect(valid));
-            let size = self.folder.path().join("history.jsonl").metadata().unwrap().len() / 1_000_000;
+            let tiny = Run::of(&self.file(&self.events(&Shape { operations: 20, ..shape })), shape.model, 20);
+            let mut size = 0;
+            let [tenth, huge] = [200_000, 2_000_000].map(|operations| {
+                self.valid_and_invalid(&Shape { operations, ..shape }, |file, valid| {
+                    size = file.metadata().unwrap().len() / 1_000_000;
+                    Run::of(file, shape.model, 1).expect(valid)
+                })
+            });
+            let growth = |of: fn(&Run) -> f64| (of(&huge[0]) + of(&huge[1])) / (of(&tenth[0]) + of(&tenth[1]));
+            let growth = format!("{:.1} | {:.1}", growth(|run| run.seconds), growth(|run| run.megabytes));
             let (seconds, megabytes) =
-                (format!("{:.2} | {:.2}", valid.seconds, invalid.seconds), valid.megabytes.max(invalid.megabytes));
-            println!("| {} | {:.1} | {seconds} | {megabytes:.0} | {size} |", shape.model, tiny.seconds * 1e3);
+                (format!("{:.1} | {:.1}", huge[0].seconds, huge[1].seconds), huge[0].megabytes.max(huge[1].megabytes));
+            println!(
+                "| {} | {:.1} | {seconds} | {megabytes:.0} | {size} | {growth} |",
+                shape.model,
+                tiny.seconds * 1e3
+            );
         }
     }
 
     fn formats(&self) {
         header("Format | File, MB | Reading, MB/s | Whole process, MB/s | Plain read of the file, MB/s");
-        let events = self.events(&shape("cas-register", 300_000, 5, 0.01, Drifting, 0), true).unwrap();
+        let events = self.events(&shape("cas-register", 300_000, 5, 0.01, Drifting, 0));
         let path = self.folder.path().join("history");
         for format in ["JSON Lines", "JSON array", "EDN", "history.txt", "jepsen.log"] {
             write_as(format, &events, BufWriter::new(File::create(&path).unwrap())).unwrap();
@@ -270,44 +285,29 @@ impl Bench {
             let whole = size / Run::of(&path, "cas-register", 3).expect(true).seconds;
             println!("| {format} | {size:.0} | {parsed:.0} | {whole:.0} | {plain:.0} |");
         }
-    }
-
-    fn scaling(&self) {
-        header("Model | Verdict | 20,000, ms | 200,000, ms | 2,000,000, ms | Time × | MB | Memory ×");
-        let shapes = EVERY_MODEL.iter().filter(|shape| BESIDE_PEER.iter().any(|other| other.model == shape.model));
-        for (&shape, valid) in shapes.flat_map(|shape| [(shape, true), (shape, false)]) {
-            let run = |operations| {
-                Run::of(&self.file(&Shape { operations, ..shape }, valid).unwrap(), shape.model, 3).expect(valid)
-            };
-            let runs = [20_000, 200_000, 2_000_000].map(run);
-            let times = runs.each_ref().map(|run| format!("{:.0}", run.seconds * 1e3)).join(" | ");
-            let growth =
-                |of: fn(&Run) -> f64| format!("{:.1}, {:.1}", of(&runs[1]) / of(&runs[0]), of(&runs[2]) / of(&runs[1]));
-            let (time, memory) = (growth(|run| run.seconds), growth(|run| run.megabytes));
-            println!(
-                "| {} | {} | {times} | {time} | {:.0} | {memory} |",
-                shape.model, runs[0].verdict, runs[2].megabytes
-            );
+        println!();
+        header("Model | 20 operations in memory, µs | 2,000, µs");
+        for shape in EVERY_MODEL {
+            let (model, options) = (shape.model.parse().unwrap(), Options { threads: 1, ..Options::default() });
+            let [few, many] = [20, 2000].map(|operations| {
+                let events = self.events(&Shape { operations, ..shape });
+                fastest(&|| check(&History::from_events(&events).unwrap(), &model, &options)).1 * 1e6
+            });
+            println!("| {} | {few:.0} | {many:.0} |", shape.model);
         }
     }
 
     fn hard(&self) {
-        header("Model | Operations | Clients | Timeouts | Values | Keys | Valid, s | Invalid, s | MB");
+        header("Model | Operations | Clients | Timeouts | Values | Keys | Valid, ms");
         for shape in HARD {
-            let mut megabytes: f64 = 0.0;
-            let [valid, invalid] = [true, false].map(|valid| {
-                // Swapping two values need not break a queue in which they repeat.
-                let file = self.file(&shape, valid).filter(|_| valid || shape.model != "fifo-queue");
-                let Some(run) = file.map(|file| Run::of(&file, shape.model, 1)) else { return "none made".to_owned() };
-                megabytes = megabytes.max(run.megabytes);
-                if run.verdict == "unknown" { run.verdict } else { format!("{:.2}", run.expect(valid).seconds) }
-            });
-            println!(
-                "| {} | {:?} | {} | {valid} | {invalid} | {megabytes:.0} |",
-                label(&shape),
-                shape.values,
-                shape.keys.max(1)
-            );
+            let (history, model) = (History::from_events(self.events(&shape)).unwrap(), shape.model.parse().unwrap());
+            let options = Options { step_limit: Some(HARD_STEPS), time_limit: None, ..Options::default() };
+            let result = match fastest(&|| check(&history, &model, &options).unwrap().verdict) {
+                (Verdict::Valid, seconds) => format!("{:.0}", seconds * 1e3),
+                (Verdict::Unknown, _) => "unknown".to_owned(),
+                (Verdict::Invalid, _) => panic!("a false alarm on {shape:?}"),
+            };
+            println!("| {} | {:?} | {} | {result} |", label(&shape), shape.values, shape.keys.max(1));
         }
     }
 }
@@ -319,13 +319,7 @@ fn race(model: &str, file: &Path) -> (f64, Option<f64>) {
     let (history, ours) = (History::read(file).unwrap(), model.parse().unwrap());
     let (verdict, seconds) = fastest(&|| check(&history, &ours, &Options::default()).unwrap().verdict);
     let mut command = Command::new(std::env::current_exe().unwrap());
-    let mut child = command.args(["--as-peer", model]).arg(file).stdout(Stdio::piped()).spawn().unwrap();
-    let started = Instant::now();
-    while child.try_wait().unwrap().is_none() && started.elapsed() < PEER_PATIENCE {
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    child.kill().unwrap();
-    let output = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
+    let output = String::from_utf8(command.args(["--as-peer", model]).arg(file).output().unwrap().stdout).unwrap();
     let theirs = output.trim().split_once(' ').map(|(valid, seconds)| {
         assert_eq!(valid == "true", verdict == Verdict::Valid, "the checkers disagree on {}", file.display());
         seconds.parse().unwrap()

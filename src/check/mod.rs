@@ -114,6 +114,9 @@ pub(crate) fn check_within(
 ) -> Result<Outcome, Error> {
     let verbs = verbs(history, model)?;
     refuse_unused_options(model, options)?;
+    if matches!(model.0, Rules::BuiltIn(BuiltIn::MultiRegister)) {
+        refuse_elle(history, &["append"])?;
+    }
     let mut outcome = Outcome {
         model: model.name().to_owned(),
         verdict: Verdict::Valid,

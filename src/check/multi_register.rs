@@ -9,7 +9,6 @@ use super::subject::{Finding, Objection, Op, Subject, violation};
 use super::{register, search};
 use crate::history::value::ValueId;
 use crate::model::Verb;
-use crate::model::infer::refuse_elle;
 use crate::model::machine::Numbering;
 use crate::model::multi_register::{Cell, MultiRegister, Transaction};
 
@@ -70,10 +69,7 @@ fn initial(subject: &Subject<'_>, name: ValueId) -> ValueId {
 
 fn parse(subject: &Subject<'_>, op: &Op, names: &mut Numbering<ValueId>) -> Result<Transaction, Objection> {
     let values = subject.values();
-    let malformed = || match refuse_elle(subject.history, &["append"]) {
-        Err(elle) => Objection::BadInput(elle),
-        Ok(()) => subject.refuse(op, "a list of [read register value] and [write register value]"),
-    };
+    let malformed = || subject.refuse(op, "a list of [read register value] and [write register value]");
     let mut steps = Vec::new();
     for &step in values.as_list(op.value).ok_or_else(malformed)? {
         let Some(&[f, name, value]) = values.as_list(step) else { return Err(malformed()) };

@@ -92,7 +92,8 @@ pub(crate) struct Values {
 /// Sentences quote this many characters of a value.
 const SHOWN_CHARACTERS: usize = 80;
 
-fn spread(hash: u32) -> u64 {
+/// A table looks at both ends of a 64-bit hash, but 32 bits are enough to keep.
+pub(crate) fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 

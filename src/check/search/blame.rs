@@ -9,6 +9,8 @@ use std::hash::BuildHasher;
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
+use crate::history::value::spread;
+
 /// Pairs of a spare and a count: the failure holds whenever at least so many of each are used.
 #[derive(Clone, Default)]
 pub(super) struct Blame(pub(super) Vec<[u32; 2]>);
@@ -29,10 +31,6 @@ pub(super) struct DeadEnds {
     index: HashTable<(u32, u32)>,
     /// Entries: the length of a configuration, the configuration, the length of its blame, and the blame.
     words: Vec<u32>,
-}
-
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl DeadEnds {
