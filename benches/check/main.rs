@@ -157,7 +157,17 @@ impl Run {
     fn of(file: &Path, model: &str, runs: usize) -> Run {
         let once = |_| {
             let mut command = Command::new("time");
-            command.args(["-f", "%M", env!("CARGO_BIN_EXE_ruckus"), "check", "--json", "--model", model]);
+            command.args([
+                "-f",
+                "%M",
+                env!("CARGO_BIN_EXE_ruckus"),
+                "check",
+                "--json",
+                "--time-limit",
+                "1h",
+                "--model",
+                model,
+            ]);
             let started = cpu_seconds(UsageWho::RUSAGE_CHILDREN);
             let output = command.arg(file).output().expect("GNU time is installed");
             let seconds = cpu_seconds(UsageWho::RUSAGE_CHILDREN) - started;
