@@ -141,6 +141,11 @@ impl World {
         }
     }
 
+    /// Whether it is up, or has yet to start for the first time, as it has when a script strikes at time zero.
+    fn can_be_stopped(&self, host: usize) -> bool {
+        self.hosts[host].is_up || self.hosts[host].life == 0 && !self.faults.holds_down(host)
+    }
+
     fn names(&self, hosts: &[usize]) -> String {
         hosts.iter().map(|&host| self.hosts[host].who.to_string()).collect::<Vec<_>>().join(", ")
     }
@@ -192,7 +197,7 @@ impl World {
                 self.partition(index, side, bridge, direction, flap)
             }
             Effect::Crash { host, how } => {
-                let host = self.resolve(index, host).filter(|&host| self.hosts[host].is_up)?;
+                let host = self.resolve(index, host).filter(|&host| self.can_be_stopped(host))?;
                 self.faults.down.push(host);
                 let what = match how {
                     Crash::Kill => "is killed",
@@ -202,7 +207,7 @@ impl World {
                 Some((vec![host], format!("{} {what}", self.hosts[host].who)))
             }
             Effect::Pause { host } => {
-                let host = self.resolve(index, host).filter(|&host| self.hosts[host].is_up)?;
+                let host = self.resolve(index, host).filter(|&host| self.can_be_stopped(host))?;
                 self.hosts[host].pauses += 1;
                 Some((vec![host], format!("{} pauses", self.hosts[host].who)))
             }

@@ -56,7 +56,7 @@ pub(super) struct Host {
     pub is_up: bool,
     has_power: bool,
     /// Counts its starts.
-    life: u32,
+    pub life: u32,
     /// How many faults pause it.
     pub pauses: u32,
     pub skews: Vec<Skew>,
