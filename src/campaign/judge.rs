@@ -239,6 +239,10 @@ fn starvation(spec: &Spec, case: &Case, trace: &Trace, history: &History) -> Opt
         };
         later.iter().take_while(|other| began(other) < until).filter(overtakes).find_map(|other| {
             let times = served.entry(other.process()).or_default();
+            // A client that keeps the lock may enter many times while one message that asks for it is on its way.
+            if times.last().is_some_and(|&last| began(other) < began(&operations[last]) + case.network.slowest) {
+                return None;
+            }
             times.push(other.index());
             (times.len() >= limit).then(|| {
                 let (starved, f, favoured) = (waiting.process(), waiting.f(), other.process());
