@@ -16,9 +16,9 @@ use tokio::time::{Instant, timeout_at};
 use crate::service::{Caller, key_of, serve};
 use crate::stable::StableMap;
 
-const RESEND: Duration = Duration::from_millis(100);
+const RESEND: Duration = Duration::from_millis(50);
 /// A phase gives up after this many sendings, shortly before its client would.
-const ATTEMPTS: usize = 8;
+const ATTEMPTS: usize = 16;
 
 /// A counter, its writer, and the value. The greatest is the latest.
 ///
@@ -97,15 +97,18 @@ async fn coordinate(host: &Host, request: Request) -> io::Result<Answer> {
 }
 
 /// One phase. Returns the latest version among a majority's answers, or `None` if no majority answers.
+///
+/// Any majority will do, so it first asks a random one, which spares nearly half of the messages, and then everyone.
 async fn ask_majority(
     host: &Host,
     socket: &mut Datagrams<Message>,
     question: impl Fn(u64) -> Message,
 ) -> io::Result<Option<Version>> {
-    let current = fastrand::u64(..);
+    let (current, majority) = (fastrand::u64(..), host.nodes() / 2 + 1);
+    let mut asked = fastrand::choose_multiple(0..host.nodes(), majority);
     let (mut answered, mut votes, mut latest) = (BTreeSet::new(), 0, Version::default());
     for _ in 0..ATTEMPTS {
-        for replica in (0..host.nodes()).filter(|replica| !answered.contains(replica)) {
+        for replica in asked {
             socket.send(host.address(replica), &question(current)).await?;
         }
         let resend = Instant::now() + RESEND;
@@ -120,10 +123,11 @@ async fn ask_majority(
             sometimes!(votes > 0 && version != latest, "replicas disagree");
             votes += usize::from(is_new || host.bug("counts-duplicate-acks"));
             latest = latest.max(version);
-            if votes > host.nodes() / 2 {
+            if votes == majority {
                 return Ok(Some(latest));
             }
         }
+        asked = (0..host.nodes()).filter(|replica| !answered.contains(replica)).collect();
     }
     sometimes!("no majority");
     Ok(None)

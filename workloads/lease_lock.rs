@@ -12,14 +12,17 @@ use std::time::{Duration, SystemTime};
 
 use ruckus::{Host, Model, Op, OpError, Spec, Value, Workload, sometimes};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::service::{Caller, key_of, serve};
 use crate::stable::{Stable, StableMap};
 
 const LOCK_SERVICE: usize = 0;
-/// Longer than any turn that the bench draws, unless a fault holds it up.
-const LEASE: Duration = Duration::from_millis(600);
+/// Time enough to write, unless a fault holds the client up.
+const LEASE: Duration = Duration::from_millis(300);
+/// An acquire is refused after this long, so that few leases go to clients that have given up.
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,54 +50,65 @@ struct Lease {
     granted: SystemTime,
 }
 
-/// A clock that has gone back ends the lease too, or it could block its key for as long as the clock was wrong.
-fn is_running(since: SystemTime) -> bool {
-    since.elapsed().is_ok_and(|age| age < LEASE)
+/// How much is left of a lease. A clock that has gone back ends it too, or its key could be blocked for hours.
+fn time_left(granted: SystemTime) -> Option<Duration> {
+    LEASE.checked_sub(granted.elapsed().ok()?).filter(|left| !left.is_zero())
 }
 
-struct LockService {
+struct Leases {
+    by_key: BTreeMap<u64, Lease>,
     last_token: u64,
     saved_token: Stable<u64>,
-    leases: BTreeMap<u64, Lease>,
-    /// Leases are not saved. After a restart it waits out any that it may have granted.
-    restarted: Option<SystemTime>,
 }
 
-impl LockService {
-    async fn open() -> io::Result<Self> {
+struct LockService<'a> {
+    host: &'a Host,
+    leases: Mutex<Leases>,
+    released: Notify,
+}
+
+impl<'a> LockService<'a> {
+    async fn open(host: &'a Host) -> io::Result<Self> {
         let saved_token = Stable::open("token").await?;
-        let last_token = saved_token.get();
-        Ok(LockService {
-            last_token,
-            saved_token,
-            leases: BTreeMap::new(),
-            restarted: (last_token > 0).then(SystemTime::now),
-        })
+        let leases = Leases { by_key: BTreeMap::new(), last_token: saved_token.get(), saved_token };
+        if leases.last_token > 0 {
+            sometimes!("restart waits out forgotten leases");
+            sleep(LEASE).await;
+        }
+        Ok(LockService { host, leases: Mutex::new(leases), released: Notify::new() })
     }
 
-    async fn on_acquire(&mut self, host: &Host, key: u64) -> io::Result<Answer> {
-        if self.restarted.is_some_and(is_running) {
-            sometimes!("acquire just after a restart");
-            return Ok(Answer::Refused("an earlier lease may still be running".into()));
+    async fn on_acquire(&self, key: u64) -> io::Result<Answer> {
+        let asked = Instant::now();
+        while let Some(patience) = LONGEST_WAIT.checked_sub(asked.elapsed()).filter(|left| !left.is_zero()) {
+            let (released, mut leases) = (self.released.notified(), self.leases.lock().await);
+            let Some(left) = leases.by_key.get(&key).and_then(|lease| time_left(lease.granted)) else {
+                return self.grant(&mut leases, key).await.map(Answer::Granted);
+            };
+            drop(leases);
+            let _ = timeout(left.min(patience), released).await;
         }
-        if self.leases.get(&key).is_some_and(|lease| is_running(lease.granted)) {
-            return Ok(Answer::Refused("the lock is held".into()));
-        }
-        sometimes!(self.leases.contains_key(&key), "lease expired");
-        self.last_token += 1;
-        if !host.bug("tokens-not-persisted") {
-            self.saved_token.set(self.last_token).await?;
-        }
-        self.leases.insert(key, Lease { token: self.last_token, granted: SystemTime::now() });
-        Ok(Answer::Granted(self.last_token))
+        Ok(Answer::Refused("the lock is held".into()))
     }
 
-    fn on_release(&mut self, key: u64, token: u64) -> Answer {
-        if self.leases.get(&key).is_none_or(|lease| lease.token != token) {
+    async fn grant(&self, leases: &mut Leases, key: u64) -> io::Result<u64> {
+        sometimes!(leases.by_key.contains_key(&key), "lease expired");
+        leases.last_token += 1;
+        if !self.host.bug("tokens-not-persisted") {
+            leases.saved_token.set(leases.last_token).await?;
+        }
+        leases.by_key.insert(key, Lease { token: leases.last_token, granted: SystemTime::now() });
+        Ok(leases.last_token)
+    }
+
+    async fn on_release(&self, key: u64, token: u64) -> Answer {
+        let mut leases = self.leases.lock().await;
+        if leases.by_key.get(&key).is_none_or(|lease| lease.token != token) {
             sometimes!("release of a lost lease");
             return Answer::Refused("the lease was lost".into());
         }
-        self.leases.remove(&key);
+        leases.by_key.remove(&key);
+        self.released.notify_waiters();
         Answer::Done
     }
 }
@@ -118,8 +132,7 @@ impl Workload for LeaseLock {
             .about("A lock service with expiring leases, whose fencing tokens guard a store")
             .nodes(2..=5)
             .keys(4)
-            .duration(8 * LEASE)
-            .timeout(Some(2 * LEASE))
+            .duration(6 * LEASE)
             .tolerates({
                 use ruckus::FaultKind::*;
                 [Partition, Delay, Reset, Crash, Pause, Clock]
@@ -135,10 +148,10 @@ impl Workload for LeaseLock {
                 async |StoreRequest::Write { key, token }| on_write(&host, &mut *fences.lock().await, key, token).await;
             return serve(&host, answer).await;
         }
-        let service = Mutex::new(LockService::open().await?);
+        let service = LockService::open(&host).await?;
         let answer = async |request| match request {
-            LockRequest::Acquire { key } => service.lock().await.on_acquire(&host, key).await,
-            LockRequest::Release { key, token } => Ok(service.lock().await.on_release(key, token)),
+            LockRequest::Acquire { key } => service.on_acquire(key).await,
+            LockRequest::Release { key, token } => Ok(service.on_release(key, token).await),
         };
         serve(&host, answer).await
     }
