@@ -2,6 +2,7 @@
 
 mod cases;
 mod conduct;
+pub(crate) mod costs;
 mod draw;
 mod judge;
 mod lane;

@@ -40,12 +40,17 @@ impl Runner {
     }
 
     pub(super) fn run(&mut self, case: &Case) -> Result<RunResult, CampaignError> {
-        self.watch(case, false)
+        self.watch(case, Watch::default())
+    }
+
+    /// Also returns the history.
+    pub(super) fn record(&mut self, case: &Case) -> Result<RunResult, CampaignError> {
+        self.watch(case, Watch { history: true, ..Watch::default() })
     }
 
     /// Also returns the history, the messages and the log.
     pub(super) fn trace(&mut self, case: &Case) -> Result<RunResult, CampaignError> {
-        self.watch(case, true)
+        self.watch(case, Watch { trace: true, ..Watch::default() })
     }
 
     /// The events of a run, whatever its verdict; none if its process dies.
@@ -53,12 +58,12 @@ impl Runner {
         Ok(self.ask(case, Watch::default())?.map(|result| result.moments).unwrap_or_default())
     }
 
-    fn watch(&mut self, case: &Case, trace: bool) -> Result<RunResult, CampaignError> {
-        let (ending, step) = match self.ask(case, Watch { trace, stop_before: None })? {
+    fn watch(&mut self, case: &Case, watch: Watch) -> Result<RunResult, CampaignError> {
+        let (ending, step) = match self.ask(case, watch)? {
             Ok(result) => return Ok(result),
             Err(death) => death,
         };
-        let Ok(mut result) = self.ask(case, Watch { trace, stop_before: Some(step) })? else {
+        let Ok(mut result) = self.ask(case, Watch { stop_before: Some(step), ..watch })? else {
             return Err(CampaignError::bench_failed(format!("one case died in two ways. {}", super::trust::CAUSES)));
         };
         let (kind, what) = describe(&ending);

@@ -58,8 +58,9 @@ fn run_one<W: Workload>(socket: &mut UnixStream) {
     match receive::<(Case, Watch)>(socket) {
         Ok((case, watch)) => {
             let (spec, observed) = sim::run::<W>(&case, watch);
-            let judged =
-                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| judge(&spec, &case, observed, watch.trace)));
+            let judged = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                judge(&spec, &case, observed, watch.trace || watch.history)
+            }));
             let reply = match judged {
                 Ok(Ok(result)) => Reply::Result(Box::new(result)),
                 Ok(Err(error)) => Reply::Error(error),

@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod costs;
 mod exit;
 mod list;
 mod merge;
@@ -41,6 +42,8 @@ enum Command {
     Check(check::Arguments),
     /// Show what changed between two campaigns, and fail on a regression
     Compare(compare::Arguments),
+    /// Measure what lock workloads cost over cluster sizes and loads
+    Costs(costs::Arguments),
     /// Combine the shards of a campaign into one report
     Merge(merge::Arguments),
     /// Start one node on real sockets and files, for a cluster started by hand
@@ -114,6 +117,7 @@ fn dispatch(command: Command, subjects: &[Subject], json: bool) -> Result<Exit, 
         }
         Command::Check(options) => check::execute(options, json),
         Command::Compare(options) => compare::execute(options, json),
+        Command::Costs(options) => costs::execute(options, subjects, json),
         Command::Merge(options) => merge::execute(options, json),
     }
 }

@@ -8,6 +8,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::costs::Costs;
 use super::folder::DATA;
 use super::{CampaignReport, Comparison, Index, RunReport};
 
@@ -35,6 +36,8 @@ pub(super) enum Report<'a> {
     Campaign(&'a CampaignReport),
     #[serde(rename = "ruckus-comparison")]
     Comparison(&'a Comparison),
+    #[serde(rename = "ruckus-costs")]
+    Costs(&'a Costs),
     #[serde(rename = "ruckus-index")]
     Index(&'a Index),
 }

@@ -29,7 +29,7 @@ pub(crate) enum Contents {
     Replay,
     /// A comparison's report.
     Comparison,
-    /// A report with nothing beside it: a check's or an index.
+    /// A report with nothing beside it: a check's, an index or the costs of locks.
     Report,
 }
 

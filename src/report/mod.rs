@@ -20,6 +20,7 @@
 //! ```
 
 mod campaign;
+pub(crate) mod costs;
 mod document;
 mod folder;
 mod index;

@@ -32,11 +32,13 @@ use case::Case;
 use process::Process;
 use world::with_world;
 
-/// How to watch a run. Neither field changes what happens in it.
+/// How to watch a run. No field changes what happens in it.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Watch {
     /// Whether to keep messages and log lines.
     pub trace: bool,
+    /// Whether to return the history even without them.
+    pub history: bool,
     /// A step known to kill the process: stop just before it, to see what led there.
     pub stop_before: Option<u64>,
 }

@@ -66,3 +66,20 @@ export interface Comparison {
   old: { latency: Latency[] };
   new: { latency: Latency[] };
 }
+
+export interface Cost {
+  workload: string;
+  nodes: number;
+  load: string;
+  messages_per_entry: number;
+  formula: [number, number] | null;
+  handover: number | null;
+  wait: { p50: number; p99: number };
+  entries_per_second: number;
+  fairness: number;
+}
+
+export interface Costs {
+  workloads: { name: string }[];
+  rows: Cost[];
+}
