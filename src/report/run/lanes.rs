@@ -46,9 +46,10 @@ pub(super) fn assign(history: &History) -> Vec<u32> {
     owners.into_iter().map(|owner| lanes[owner]).collect()
 }
 
-/// Each process's client, if Jepsen's rule fits: after a crash, the process number rises by the number of clients.
+/// The first number of each process's client, if Jepsen's rule fits: a crash adds the number of clients to it.
 fn renumbered(lives: &[Life], clients: u64) -> Option<Vec<u64>> {
     let mut latest: Vec<Option<&Life>> = vec![None; clients as usize];
+    let mut firsts = vec![None; clients as usize];
     let mut keys = Vec::new();
     for life in lives {
         let client = life.number? % clients;
@@ -56,7 +57,7 @@ fn renumbered(lives: &[Life], clients: u64) -> Option<Vec<u64>> {
         if before.is_some_and(|before| !before.crashed || before.last > life.first || before.number > life.number) {
             return None;
         }
-        keys.push(client);
+        keys.push(*firsts[client as usize].get_or_insert(life.number?));
     }
     Some(keys)
 }
