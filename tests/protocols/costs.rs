@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
-use crate::{campaign, list, number, ruckus};
+use crate::{campaign, completions, list, number, ruckus};
 
 /// For each size: the size, the idle row and the saturated row.
 fn measure(workload: &str, sizes: &str) -> Vec<(f64, Value, Value)> {
@@ -56,10 +56,33 @@ fn maekawa_sends_three_to_four_messages_to_each_other_voter() {
         assert_messages(&idle, 3.0 * others..=3.02 * others);
         assert_messages(&saturated, 3.5 * others..=4.3 * others);
         assert!(idle["by_kind"]["sync"].is_null());
-        // Two delays, or one if the voter that the two nodes share is one of them.
-        let expected = 2.0 - 2.0 * others / (nodes - 1.0);
-        assert!((number(&saturated["handover"]) - expected).abs() < 0.2, "not {expected}: {saturated}");
+        let delays = if nodes == 3.0 { 1.0..1.1 } else { 1.1..2.1 };
+        assert!(delays.contains(&number(&saturated["handover"])), "{saturated}");
     }
+}
+
+#[test]
+fn maekawa_hands_over_in_two_delays_or_one_if_the_shared_voter_is_either_node() {
+    let ran =
+        campaign("maekawa --nodes 13 --clients 13 --faults none --latency 10ms --hold 10ms --think 50ms --runs 1");
+    let node = |event: &Value| event["node"].as_str().unwrap()[1..].parse::<usize>().unwrap();
+    let (mut at_once, mut handovers) = ([0, 0], 0);
+    for [left, entered] in completions(&ran.exited(0)).array_windows().filter(|[left, _]| left["f"] == "release") {
+        // Each quorum is its node plus 0, 1, 3 and 9.
+        let least = match (13 + node(entered) - node(left)) % 13 {
+            0 => continue,
+            1 | 3 | 9 | 12 | 10 | 4 => 1,
+            _ => 2,
+        };
+        let delays = ((number(&entered["time"]) - number(&left["time"])) / 10e6) as usize;
+        assert!(delays >= least, "{left} {entered}");
+        at_once[least - 1] += usize::from(delays == least);
+        handovers += 1;
+    }
+    assert!(
+        at_once[0] > 0 && at_once[1] > 0 && 10 * (at_once[0] + at_once[1]) >= 9 * handovers,
+        "{at_once:?} of {handovers}"
+    );
 }
 
 #[test]
@@ -103,7 +126,7 @@ fn raymond_sends_logarithmically_many_messages_and_four_when_saturated() {
 
 #[test]
 fn the_bakery_reads_each_peer_three_times_and_again_to_wait() {
-    for (nodes, idle, saturated) in measure("bakery", "5,13") {
+    for (nodes, idle, saturated) in measure("bakery", "13,16") {
         assert_messages(&idle, 6.0 * (nodes - 1.0)..=6.05 * (nodes - 1.0));
         assert_messages(&saturated, 7.0 * (nodes - 1.0)..=8.3 * (nodes - 1.0));
         assert_handover(&saturated, 1.0);

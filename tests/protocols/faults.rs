@@ -2,14 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Ran, campaign, list, number, ruckus};
-
-/// The completions in a campaign's one run.
-fn completions(ran: &Ran) -> Vec<Value> {
-    let history = ran.read(&format!("{}/history.jsonl", ran.report()["sample"].as_str().unwrap()));
-    let events = history.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    events.filter(|event| event["type"] != "invoke" && event["process"] != "nemesis").collect()
-}
+use crate::{campaign, completions, list, number, ruckus};
 
 #[test]
 fn every_workload_survives_every_fault_that_it_declares() {

@@ -55,6 +55,13 @@ fn campaign(arguments: &str) -> Ran {
     ruckus(&format!("run {arguments} --seed 1 --out out --json"))
 }
 
+/// The completions in a campaign's one run.
+fn completions(ran: &Ran) -> Vec<Value> {
+    let history = ran.read(&format!("{}/history.jsonl", ran.report()["sample"].as_str().unwrap()));
+    let events = history.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    events.filter(|event| event["type"] != "invoke" && event["process"] != "nemesis").collect()
+}
+
 fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("{value} is no list"))
 }
