@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::CampaignError;
 use super::conduct::Venue;
-use super::draw::{PATIENT_STALL_LIMIT, chance, draw_aim, new_seed, pick};
+use super::draw::{Events, PATIENT_STALL_LIMIT, chance, draw_aim, new_seed, pick};
 use super::judge::RunResult;
 use super::mutate::nudge;
 use super::runner::Runner;
@@ -15,13 +15,14 @@ use crate::sim::case::*;
 use crate::workload::Spec;
 
 /// The effort is counted in steps, not seconds, so that the result is the same on every machine.
-const BUDGET_STEPS: u64 = 2_000_000;
+const BUDGET_STEPS: u64 = 1_600_000;
 /// What starting a run costs, in steps.
 const STEPS_PER_RUN: u64 = 400;
 /// A workload with long runs gets this many whatever they cost.
 const LEAST_RUNS: u64 = 200;
 /// A case with no more operations than this is easy to read, and gets only a short search for better.
 const SMALL: usize = 9;
+const FIRST_TRIES: u64 = 40;
 const PATIENCE_WHEN_SMALL: u64 = 200;
 
 struct Shrinker<'a> {
@@ -45,6 +46,10 @@ pub(super) fn shrink(
 ) -> Result<(Case, RunResult), CampaignError> {
     let mut random = stream(case.seed, "shrink");
     let mut shrinker = Shrinker { runner, spec, venue, best: case, result, runs: 0, steps: 0, has_hung: false };
+    // Short runs are cheap, and a bug that is common shows in one of them at once.
+    for _ in 0..FIRST_TRIES {
+        shrinker.attempt(shrinker.start_over(&mut random))?;
+    }
     shrinker.reduce()?;
     let mut last_gain = shrinker.runs;
     while shrinker.has_budget() && !(shrinker.is_small() && shrinker.runs > last_gain + PATIENCE_WHEN_SMALL) {
@@ -149,7 +154,16 @@ impl Shrinker<'_> {
             self.attempt_change(|case| case.faults.clear())?;
             self.attempt_change(|case| case.load.finals = false)?;
             self.lower(7, self.best.duration, |case, duration| case.duration = duration)?;
-            self.keep_latest_faults()?;
+            // Of many faults, whole stretches can usually go at once.
+            let mut stretch = self.best.faults.len() / 2;
+            while stretch > 1 {
+                for start in (0..self.best.faults.len()).step_by(stretch).rev() {
+                    self.attempt_change(|case| {
+                        _ = case.faults.drain(start.min(case.faults.len())..case.faults.len().min(start + stretch))
+                    })?;
+                }
+                stretch /= 2;
+            }
             for index in (0..self.best.faults.len()).rev() {
                 self.attempt_change(|case| drop((index < case.faults.len()).then(|| case.faults.remove(index))))?;
             }
@@ -169,20 +183,6 @@ impl Shrinker<'_> {
                 return Ok(());
             }
         }
-    }
-
-    /// Of many faults only the last few usually matter, but without the others a run takes another course.
-    /// So this tries those few with other timing.
-    fn keep_latest_faults(&mut self) -> Result<(), CampaignError> {
-        let mut random = stream(self.best.seed, self.runs);
-        for _ in 0..8 * self.result.fired.len().saturating_sub(2) {
-            let fired = &self.result.fired;
-            let latest =
-                &fired[fired.len().saturating_sub(any_scale(&mut random, 1, fired.len() as u64 / 2) as usize)..];
-            let faults = latest.iter().map(|fired| self.best.faults[fired.fault].clone()).collect();
-            self.attempt(nudge(&Case { faults, ..self.best.clone() }, &mut random))?;
-        }
-        Ok(())
     }
 
     /// Shortens faults and removes delays that play no part.
@@ -222,31 +222,52 @@ impl Shrinker<'_> {
                 let turns = &mut case.load.clients[random.usize(..clients)].turns;
                 *turns = turns.map(|turns| turns.saturating_sub(1));
             }
-            _ => self.start_over(&mut case, random),
+            _ => return self.start_over(random),
         }
         case
     }
 
-    /// Keeps the faults but gives clients only a few turns, in the hope that the same race happens at once.
-    fn start_over(&self, case: &mut Case, random: &mut Rng) {
-        case.seed = new_seed(random);
-        let before: u32 = case.load.clients.iter().filter_map(|client| client.turns).sum();
-        let most = any_scale(random, 1, u64::from(before) / case.load.clients.len().max(1) as u64) as u32;
-        case.load.clients.iter_mut().for_each(|client| client.turns = Some(random.u32(most.div_ceil(2)..=most)));
-        let after: u32 = case.load.clients.iter().filter_map(|client| client.turns).sum();
-        case.load.think = pick(random, &[case.load.think, case.load.think / 4, case.network.slowest * 4, 0]);
-        case.load.finals &= random.bool();
-        let scale = |amount: u64| amount * u64::from(after) / u64::from(before.max(after).max(1));
-        let events =
-            self.result.moments.iter().map(|(event, &count)| (event.clone(), scale(count.into()) as u32)).collect();
+    /// A few of the same faults among fewer nodes and a few turns, in the hope that the same race happens at once.
+    fn start_over(&self, random: &mut Rng) -> Case {
+        let mut case = Case { seed: new_seed(random), ..self.best.clone() };
+        // The last faults before a failure are the likeliest to have caused it.
+        let fired = &self.result.fired;
+        let late = |random: &mut Rng| fired[fired.len() - any_scale(random, 1, fired.len() as u64) as usize].fault;
+        let count = if fired.is_empty() { 0 } else { random.usize(1..=4) };
+        case.faults = (0..count).map(|_| self.best.faults[late(random)].clone()).collect();
+        for _ in 0..pick(random, &[0, 1, 1]) * random.usize(..=case.nodes - self.spec.nodes.start()) {
+            case = without_node(&case, random.usize(..case.nodes), self.spec);
+        }
+        let before = self.result.turns.iter().sum::<u32>().max(1);
+        let after = any_scale(random, 2, u64::from(before)).min(any_scale(random, 3, u64::from(before))) as u32;
+        let (load, slowest) = (&mut case.load, case.network.slowest);
+        load.clients.iter_mut().for_each(|client| client.turns = Some(0));
+        for _ in 0..after * u32::from(!load.clients.is_empty()) {
+            let client = random.usize(..load.clients.len());
+            load.clients[client].turns.iter_mut().for_each(|turns| *turns += 1);
+        }
+        load.clients.retain(|client| client.turns > Some(0));
+        load.think = pick(random, &[load.think, load.think, load.think / 4, slowest, 0]);
+        load.round = load.round.filter(|_| random.bool());
+        load.finals &= chance(random, 20);
+        let scale = |amount: u64| amount * u64::from(after) / u64::from(before.max(after));
+        let events: Events = self
+            .result
+            .moments
+            .iter()
+            .map(|(event, &count)| (event.clone(), scale(count.into()).max(1) as u32))
+            .collect();
         for index in 0..case.faults.len() {
-            let (aim, start) = (draw_aim(case, &events, random), case.load.start);
+            let (aim, start) = (draw_aim(&case, &events, random), case.load.start);
             match (&mut case.faults[index].when, aim) {
-                (When::After { count, .. }, _) => *count = any_scale(random, 1, scale((*count).into()) + 1) as u32,
-                (when @ When::At(_), Some(aim)) if chance(random, 30) => *when = aim,
-                (When::At(time), _) => *time = start + random.u64(..=scale(time.saturating_sub(start)) * 3 / 2),
+                (when, Some(aim)) if chance(random, 25) => *when = aim,
+                (When::After { count, event, .. }, _) => {
+                    *count = random.u32(1..=events.get(event).map_or(1, |&usual| usual))
+                }
+                (When::At(time), _) => *time = start + random.u64(..=scale(self.best.duration.saturating_sub(start))),
             }
         }
+        case
     }
 }
 
