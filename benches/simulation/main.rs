@@ -73,6 +73,8 @@ fn turmoil(shape: &Shape, seed: u64) -> f64 {
         let mut builder = turmoil::Builder::new();
         builder.rng_seed(seed).simulation_duration(shape.length * 2).tcp_capacity(1024);
         let mut sim = builder.min_message_latency(*LATENCY.start()).max_message_latency(*LATENCY.end()).build();
+        // Its latencies are exponential, cut off at the maximum. This rate gives the same mean as the others.
+        sim.set_message_latency_curve(1.6);
         let addresses: Vec<_> = (0..shape.nodes).map(|node| (sim.lookup(format!("n{node}")), 7000).into()).collect();
         let &Shape { think, length, .. } = shape;
         for node in 0..shape.nodes {

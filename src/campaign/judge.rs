@@ -17,6 +17,8 @@ use crate::workload::Spec;
 const RECOVERY: u64 = 2 * SECOND;
 /// A request may also be overtaken while it is on its way, for this many of the slowest latencies.
 const GRACE_LATENCIES: u64 = 10;
+/// About half a minute of search.
+const CHECK_STEPS: u64 = 300_000_000;
 /// An explanation names this many stuck clients.
 const NAMED: usize = 8;
 
@@ -169,7 +171,9 @@ fn properties(spec: &Spec, case: &Case, observed: &Observed, history: &History) 
 
 /// The model and the workload's invariants: all that can be judged from the history alone.
 fn safety(spec: &Spec, history: &History) -> Result<Judgement, String> {
-    let options = check::Options { threads: 1, ..spec.check_options.clone() };
+    // A limit on steps gives the same verdict on every machine, and one on time would not.
+    let step_limit = spec.check_options.step_limit.or(Some(CHECK_STEPS));
+    let options = check::Options { threads: 1, time_limit: None, step_limit, ..spec.check_options.clone() };
     let outcome = check::check(history, &spec.model, &options)
         .map_err(|error| format!("{} does not fit the model {}: {}", spec.name, spec.model, error.cause))?;
     if let Some(witness) = outcome.witness {

@@ -231,7 +231,7 @@ impl World {
         listener
     }
 
-    /// Takes this end's socket out of its kernel at once, waking its reader, so that nothing lingers on the port.
+    /// Takes this end's socket out of its kernel at once, so that nothing lingers on the port.
     pub(super) fn release_socket(&mut self, id: EndId) {
         match self.end(id).socket {
             Socket::Closed => return,

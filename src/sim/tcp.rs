@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use bytes::{Buf, Bytes};
+use bytes::{Buf, Bytes, BytesMut};
 use tokio::io::{AsyncRead, ReadBuf};
 
 use super::agenda::Due;
@@ -51,6 +51,7 @@ pub(super) struct End {
     /// What had arrived unread when it failed. As on Linux, that can still be read.
     leftover: Bytes,
     saw_fin: bool,
+    pub reader: Option<Waker>,
     /// The task that waits to connect or to write.
     pub writer: Option<Waker>,
     /// Sent and not yet arrived, each with its earliest arrival.
@@ -82,6 +83,7 @@ impl End {
             error: None,
             leftover: Bytes::new(),
             saw_fin: false,
+            reader: None,
             writer: None,
             in_flight: VecDeque::new(),
             scheduled: false,
@@ -104,6 +106,8 @@ pub(super) struct Tcp {
     pub open: Vec<Vec<EndId>>,
     pub handshakes: Handshakes,
     stalled: Vec<EndId>,
+    /// Segments share allocations.
+    payloads: BytesMut,
 }
 
 impl Tcp {
@@ -151,7 +155,12 @@ impl World {
         self.recorder.absorb((self.agenda.now, id.0, bytes));
         self.end(id).written += bytes.len();
         for part in bytes.chunks(SEGMENT) {
-            self.transmit(id, Segment::Data(Bytes::copy_from_slice(part)));
+            if self.tcp.payloads.capacity() < part.len() {
+                self.tcp.payloads.reserve(SEGMENT);
+            }
+            self.tcp.payloads.extend_from_slice(part);
+            let payload = self.tcp.payloads.split().freeze();
+            self.transmit(id, Segment::Data(payload));
         }
         if !self.end(id).typed && !bytes.is_empty() {
             self.tcp_report(id, "tcp", bytes, 0);
@@ -192,6 +201,11 @@ impl World {
             end.leftover.advance(if peek { 0 } else { length });
             return Poll::Ready(Ok(()));
         };
+        // Half of all reads find nothing, and asking turmoil-net costs three hash lookups.
+        if unread == 0 && !end.saw_fin {
+            end.reader = Some(context.waker().clone());
+            return Poll::Pending;
+        }
         // turmoil-net zeroes all the room that it is offered.
         let mut part = ReadBuf::new(buffer.initialize_unfilled_to(buffer.remaining().min(unread)));
         if peek {
@@ -234,6 +248,7 @@ impl World {
     /// Removes this end's socket without telling the other end, which learns of it when it next sends.
     pub(super) fn vanish(&mut self, id: EndId) {
         self.release_socket(id);
+        self.end(id).reader.take().into_iter().for_each(Waker::wake);
         let sender = self.end(id.peer());
         sender.consumed = sender.consumed.max(sender.delivered);
         self.wake_writer(id.peer());
@@ -313,6 +328,7 @@ impl World {
             self.recorder.message_arrived(message, self.agenda.now, paused);
         }
         receiver.saw_fin = bytes.is_empty();
+        receiver.reader.take().into_iter().for_each(Waker::wake);
         let flags = if bytes.is_empty() { kernel::FIN } else { kernel::DATA };
         self.kernels.deliver_tcp(receiver.remote, receiver.local, flags, sequence, bytes);
         self.collect_if_worthwhile();

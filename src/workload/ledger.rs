@@ -23,6 +23,7 @@ pub(super) enum Phase {
 
 struct Client {
     plan: ClientPlan,
+    node_name: String,
     process: u64,
     turns: u64,
     phase: Phase,
@@ -57,6 +58,7 @@ impl Ledger {
     pub fn new(spec: &Spec, case: &Case) -> Self {
         let client = |&plan: &ClientPlan| Client {
             plan,
+            node_name: format!("n{}", plan.node),
             process: plan.id as u64,
             turns: 0,
             phase: Phase::Working,
@@ -115,7 +117,7 @@ impl Ledger {
         op.node = client.plan.node;
         (client.last, client.is_pending) = (Some(self.events.len()), true);
         let event = Event::new(client.process, EventKind::Invoke, op.f, op.value.clone());
-        self.events.push(Event { time: Some(now), key: op.key.clone(), node: Some(format!("n{}", op.node)), ..event });
+        self.events.push(Event { time: Some(now), key: op.key.clone(), node: Some(client.node_name.clone()), ..event });
     }
 
     pub(super) fn complete(&mut self, client: usize, now: u64, result: &Result<Value, OpError>) -> EventKind {
