@@ -16,6 +16,7 @@ mod error;
 mod event;
 mod operation;
 mod read;
+mod recorder;
 mod tuples;
 pub(crate) mod value;
 
@@ -31,6 +32,7 @@ pub use event::{Event, EventKind, Process, write_jsonl};
 pub use operation::{Marker, Moment, Operation};
 pub use read::ReadOptions;
 pub(crate) use read::parse_value;
+pub use recorder::{Pending, Recorder};
 pub use tuples::Keys;
 use value::{ValueId, Values};
 
