@@ -351,6 +351,14 @@ test("a comparison overlays both sides, and its links and a merge's lead somewhe
   });
 });
 
+test("the costs of locks are charted by size and by load", () =>
+  visit(ruckus(folder, 0, ["costs", "maekawa", "raymond", "--nodes", "3,7", "--seed", "1"]).report, async (page) => {
+    assert.equal(await page.locator("#compared figure").count(), 6);
+    assert.match(await page.innerText("#formulas"), /maekawa.*formula.*raymond.*formula/s);
+    await page.selectOption("#slice", "7 nodes, by load");
+    assert.match(await page.innerText("#compared"), /idle.*busy.*saturated/s);
+  }));
+
 test("the committed sample opens", () => visit(join(ROOT, "reports/sample/index.html"), followLinks));
 
 test("every report fits the schema", () => {
@@ -365,5 +373,5 @@ test("every report fits the schema", () => {
       assert.ok(!fits(Object.assign({}, report, { version: 2 })));
     }
   }
-  assert.equal(formats.size, 4);
+  assert.equal(formats.size, 5);
 });
