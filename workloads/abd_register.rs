@@ -65,16 +65,15 @@ async fn replicate(host: &Host) -> io::Result<()> {
                 socket.send(from, &Message::Latest { phase, replica, version }).await?;
             }
             (from, Message::Store { phase, key, version }) => {
-                let (register, stored) = (registers.at(key).await?, Message::Stored { phase, replica });
+                let register = registers.at(key).await?;
                 sometimes!(version < register.get(), "store of an old version");
-                let synced = register.set(version.max(register.get()));
+                let latest = version.max(register.get());
                 if host.bug("ack-before-sync") {
-                    socket.send(from, &stored).await?;
-                    synced.await?;
+                    register.set_lazily(latest).await?;
                 } else {
-                    synced.await?;
-                    socket.send(from, &stored).await?;
+                    register.set(latest).await?;
                 }
+                socket.send(from, &Message::Stored { phase, replica }).await?;
             }
             (_, Message::Latest { .. } | Message::Stored { .. }) => {}
         }
@@ -142,7 +141,7 @@ impl Workload for AbdRegister {
             .about("Attiya–Bar-Noy–Dolev registers on majority quorums, over UDP and with a disk")
             .keys(16)
             .bug("no-write-back", "a read returns the latest version without storing it at a majority")
-            .bug("ack-before-sync", "a replica acknowledges a version before it is on the disk")
+            .bug("ack-before-sync", "a replica acknowledges a version at once, and syncs it a second later")
             .bug("counts-duplicate-acks", "counts answers towards a majority, rather than replicas")
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::io::{self, SeekFrom};
+use std::time::Duration;
 
 use ruckus::fs::File;
 use serde::Serialize;
@@ -13,6 +14,7 @@ use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 const RECORD: usize = 64;
 
 pub struct Stable<T> {
+    path: String,
     file: File,
     saved: T,
 }
@@ -26,7 +28,7 @@ impl<T: Serialize + DeserializeOwned + Default + Copy + PartialEq> Stable<T> {
         let saved = if record.len() < RECORD { T::default() } else { serde_json::from_slice(&record)? };
         // A process that was killed may have left the record unsynced, and the caller is about to rely on it.
         file.sync_all().await?;
-        Ok(Stable { file, saved })
+        Ok(Stable { path: path.into(), file, saved })
     }
 
     pub fn get(&self) -> T {
@@ -35,15 +37,35 @@ impl<T: Serialize + DeserializeOwned + Default + Copy + PartialEq> Stable<T> {
 
     /// Returns once `value` is durable.
     pub async fn set(&mut self, value: T) -> io::Result<()> {
-        if value != self.saved {
+        if self.write(value).await? {
+            self.file.sync_data().await?;
+        }
+        Ok(())
+    }
+
+    /// Returns once `value` is written, and syncs it a second later, as many a database does by default.
+    pub async fn set_lazily(&mut self, value: T) -> io::Result<()> {
+        if self.write(value).await? {
+            let file = File::open(&self.path).await?;
+            tokio::spawn(async move {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                file.sync_data().await
+            });
+        }
+        Ok(())
+    }
+
+    /// Returns whether `value` is new.
+    async fn write(&mut self, value: T) -> io::Result<bool> {
+        let is_new = value != self.saved;
+        if is_new {
             let mut record = [b' '; RECORD];
             serde_json::to_writer(&mut record[..], &value)?;
             self.file.seek(SeekFrom::Start(0)).await?;
             self.file.write_all(&record).await?;
-            self.file.sync_data().await?;
             self.saved = value;
         }
-        Ok(())
+        Ok(is_new)
     }
 }
 
