@@ -42,12 +42,14 @@ pub(super) struct Found {
     pub ending: Ending,
 }
 
+type Ran = (Case, Result<RunResult, CampaignError>);
+
 struct Search<'a> {
     plan: &'a Plan,
     lanes: Vec<Lane>,
     ready: VecDeque<(u64, Case)>,
     /// Drawn and not yet folded, with the result once there is one.
-    pending: BTreeMap<u64, Option<(Case, Result<RunResult, CampaignError>)>>,
+    pending: BTreeMap<u64, Option<Ran>>,
     found: Found,
     is_over: bool,
 }

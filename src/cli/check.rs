@@ -8,11 +8,12 @@ use bytesize::ByteSize;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Exit, Stop};
+use super::{Exit, Stop, printed};
 use crate::check::{self, Options, Outcome, Verdict, Watch, Witness};
 use crate::history::value::shorten;
 use crate::history::{self, History, Keys, ReadOptions};
 use crate::model::Model;
+use crate::report::text::printable;
 use crate::report::{Batch, RunReport};
 
 /// The text names this many keys or witness operations; `--json` has all.
@@ -122,16 +123,6 @@ fn report(
     }
 }
 
-/// A reader that has seen enough, such as `head`, changes no exit code.
-pub(super) fn printed(result: io::Result<()>) -> Result<(), Stop> {
-    match result {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Stop::bench_failed(format!("cannot print: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
 fn judge(path: &Path, arguments: &Arguments) -> Result<(History, Outcome), Unchecked> {
     let (time_limit, memory_limit) = (Some(arguments.time_limit), Some(arguments.memory_limit.as_u64()));
     let progress: Option<fn(&str)> = Some(|how_far| eprintln!("{how_far}"));
@@ -208,11 +199,6 @@ impl Judged {
         }
         out.flush()
     }
-}
-
-/// File names and values may hold control characters, which a terminal would obey.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
 }
 
 fn write_outcome(out: &mut impl Write, file: &str, outcome: &Outcome) -> io::Result<()> {

@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 
+use crate::check::Verdict;
+use crate::report::{CampaignReport, Ending};
+
 /// How a command ended. Of several outcomes the greatest is the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Exit {
@@ -46,6 +49,22 @@ impl From<crate::CampaignError> for Stop {
         match error {
             crate::CampaignError::BadInput(message) => Stop::bad_input(message),
             crate::CampaignError::BenchFailed(message) => Stop::bench_failed(message),
+        }
+    }
+}
+
+impl From<&CampaignReport> for Exit {
+    fn from(report: &CampaignReport) -> Exit {
+        if report.ending == Ending::BenchFailed { Exit::BenchFailed } else { report.verdict.into() }
+    }
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Exit {
+        match verdict {
+            Verdict::Valid => Exit::Held,
+            Verdict::Invalid => Exit::Violation,
+            Verdict::Unknown => Exit::Undecided,
         }
     }
 }

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Exit, Stop, program, say};
-use crate::check::Verdict;
-use crate::report::{CampaignReport, Contents, Ending, Merger, prepare_folder};
+use crate::report::{Contents, Merger, prepare_folder};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -23,20 +22,4 @@ pub(super) fn execute(arguments: Arguments, json: bool) -> Result<Exit, Stop> {
     let report = merger.write(&out, &program()).map_err(Stop::bench_failed)?;
     if json { say(report.to_json(&out)) } else { say(report.to_text(&out).trim_end()) }?;
     Ok(Exit::from(&report))
-}
-
-impl From<&CampaignReport> for Exit {
-    fn from(report: &CampaignReport) -> Exit {
-        if report.ending == Ending::BenchFailed { Exit::BenchFailed } else { report.verdict.into() }
-    }
-}
-
-impl From<Verdict> for Exit {
-    fn from(verdict: Verdict) -> Exit {
-        match verdict {
-            Verdict::Valid => Exit::Held,
-            Verdict::Invalid => Exit::Violation,
-            Verdict::Unknown => Exit::Undecided,
-        }
-    }
 }

@@ -95,10 +95,17 @@ fn program() -> String {
     std::env::args_os().next().unwrap_or("ruckus".into()).to_string_lossy().into_owned()
 }
 
-/// Prints a line of results. A reader that has left, as `head` does, is no error.
+/// Prints a line of results.
 fn say(line: impl std::fmt::Display) -> Result<(), Stop> {
-    match writeln!(std::io::stdout(), "{line}") {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Stop::bench_failed(error)),
+    printed(writeln!(std::io::stdout(), "{line}"))
+}
+
+/// A reader that has left, as `head` does, is no error.
+fn printed(result: std::io::Result<()>) -> Result<(), Stop> {
+    match result {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Stop::bench_failed(format!("cannot print: {error}")))
+        }
         _ => Ok(()),
     }
 }

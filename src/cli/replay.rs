@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::{Exit, Stop, program, say};
 use crate::campaign::{Replayed, Runner, Subject, find_cases, load_case, replay};
-use crate::check::Verdict;
 use crate::report::text::{indented, printable, replay_command};
 use crate::report::{CASE, Contents, Entry, Index, new_subfolder, prepare_folder};
 
@@ -43,14 +42,17 @@ pub(super) fn execute(arguments: Arguments, subjects: &[Subject], json: bool) ->
     }
     let (paths, is_single): (Vec<_>, _) = (cases.iter().map(|(path, _)| path.clone()).collect(), cases.len() == 1);
     let contents = if is_single { Contents::Replay } else { Contents::Report };
-    let out = arguments.out.as_deref().map(|out| prepare_folder(Some(out), "replay", contents, &paths));
-    let out = out.transpose().map_err(Stop::bad_input)?;
+    // An earlier report stays until there is something to replace it, so that a mistyped name loses nothing.
+    let mut prepared = None;
     let (mut exit, mut entries) = (Exit::Held, Vec::new());
     for (path, missing) in cases {
         let mut entry =
             Entry { name: path.display().to_string(), verdict: None, explanation: String::new(), folder: None };
         let judged = missing.map_or_else(|| run_case(&path, &arguments, subjects), Err).and_then(|replayed| {
-            let page = out.as_deref().map(|out| write(out, is_single, &replayed, &mut entry)).transpose()?;
+            if let (Some(out), None) = (&arguments.out, &prepared) {
+                prepared = Some(prepare_folder(Some(out), "replay", contents, &paths).map_err(Stop::bad_input)?);
+            }
+            let page = prepared.as_deref().map(|out| write(out, is_single, &replayed, &mut entry)).transpose()?;
             Ok((replayed, page))
         });
         exit = exit.max(match judged {
@@ -58,11 +60,7 @@ pub(super) fn execute(arguments: Arguments, subjects: &[Subject], json: bool) ->
                 print(&entry.name, &replayed, page, &arguments, json)?;
                 (entry.verdict, entry.explanation) =
                     (Some(replayed.judgement.verdict()), replayed.judgement.explanation().into());
-                match replayed.judgement.verdict() {
-                    Verdict::Valid => Exit::Held,
-                    Verdict::Invalid => Exit::Violation,
-                    Verdict::Unknown => Exit::Undecided,
-                }
+                Exit::from(replayed.judgement.verdict())
             }
             Err(stop) => {
                 match json {
@@ -75,7 +73,7 @@ pub(super) fn execute(arguments: Arguments, subjects: &[Subject], json: bool) ->
         });
         entries.push(entry);
     }
-    if let Some(out) = out.filter(|_| !is_single) {
+    if let Some(out) = prepared.filter(|_| !is_single) {
         Index { entries }.write(&out).map_err(Stop::bench_failed)?;
     }
     Ok(exit)

@@ -19,6 +19,8 @@ pub(crate) struct Place {
     pub is_driven: bool,
 }
 
+/// A client's life, where its operations go, and the task that performs them.
+type Session = (u64, mpsc::UnboundedSender<(u64, Op)>, JoinHandle<()>);
 type Answers = Arc<dyn Fn(Answer) + Send + Sync>;
 
 /// Runs until the node fails or, when driven, until the bench goes.
@@ -80,7 +82,7 @@ fn obey_person(requests: mpsc::UnboundedSender<Request>, node: usize) -> Answers
 }
 
 async fn perform_requests<W: Workload>(host: Host, mut requests: mpsc::UnboundedReceiver<Request>, answers: Answers) {
-    let mut sessions: BTreeMap<usize, (u64, mpsc::UnboundedSender<(u64, Op)>, JoinHandle<()>)> = BTreeMap::new();
+    let mut sessions: BTreeMap<usize, Session> = BTreeMap::new();
     let mut names: BTreeMap<String, &'static str> = BTreeMap::new();
     while let Some(Request { id, session: (client, life), f, value, key, node }) = requests.recv().await {
         if sessions.get(&client).is_none_or(|&(known, ..)| known != life) {

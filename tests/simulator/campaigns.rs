@@ -24,7 +24,8 @@ impl Workload for Forgetful {
         let (listener, mut value) = (TcpListener::bind(host.address(0)).await?, 0);
         loop {
             let (mut stream, _) = listener.accept().await?;
-            value = stream.read_u64().await.ok().filter(|&new| new > 0).unwrap_or(value);
+            let Ok(Ok(new)) = tokio::time::timeout(ms(2000), stream.read_u64()).await else { continue };
+            value = if new > 0 { new } else { value };
             sometimes!(value == u64::MAX, "never reached");
             let _ = stream.write_u64(value).await;
         }

@@ -21,11 +21,14 @@ enum Inner {
 impl TcpListener {
     /// Listens on `address`. Port 0 picks a free port.
     pub async fn bind<A: ToSocketAddrs>(address: A) -> io::Result<TcpListener> {
-        let bind = async |address| match sim::is_running() {
+        each_address(address, Self::bind_to).await.map(TcpListener)
+    }
+
+    async fn bind_to(address: SocketAddr) -> io::Result<Inner> {
+        match sim::is_running() {
             true => Handle::open(|world| world.tcp_listen(address)).await.map(Inner::Simulated),
             false => tokio::net::TcpListener::bind(address).await.map(Inner::Real),
-        };
-        each_address(address, |address| bind(address)).await.map(TcpListener)
+        }
     }
 
     /// Waits for a connection. It is cancel safe.

@@ -1,27 +1,24 @@
 //! A campaign from start to end: saved cases, the search, shrinking, and the report.
 
+mod real;
+mod saved;
+
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use super::CampaignError;
-use super::cases::{check_case, find_cases, load_case, save_case};
-use super::draw::{draw_probe, draw_real_case};
-use super::judge::{Judgement, RunResult, judge};
-use super::mutate::nudge;
-use super::options::{LANES, Plan, Strategy};
-use super::publish::{Replayed, replay, replay_after, tell};
+use super::cases::{find_cases, save_case};
+use super::draw::draw_probe;
+use super::judge::RunResult;
+use super::options::{Plan, Strategy};
+use super::publish::{Replayed, replay, replay_after};
 use super::runner::Runner;
-use super::search::{Group, add_to_tally, search};
+use super::search::{Group, search};
 use super::shrink::shrink;
 use crate::check::Verdict;
-use crate::report::{
-    Budget, CASE, CampaignReport, CaseResult, Contents, Ending, Failure, new_subfolder, prepare_folder,
-};
-use crate::sim::case::{Case, stream};
-
-/// How many near mutations of a stale case are run.
-const NEIGHBOURS: usize = 200;
+use crate::report::{CASE, CampaignReport, Contents, Ending, Failure, new_subfolder, prepare_folder};
+use crate::sim::case::Case;
 
 /// What differs between a command line and a test.
 pub(crate) struct Venue<'a> {
@@ -65,7 +62,7 @@ struct Conductor<'a> {
 
 pub(crate) fn conduct(plan: &Plan, venue: &Venue) -> Result<Finished, CampaignError> {
     let began = Instant::now();
-    let saved = saved_cases(plan)?;
+    let saved = saved::saved_cases(plan)?;
     let (runner, report) = (Runner::start(&plan.subject)?, CampaignReport::new(plan.settings()));
     let mut conductor = Conductor { plan, venue, runner, report, folder: None };
     if venue.always_reports {
@@ -86,24 +83,6 @@ pub(crate) fn conduct(plan: &Plan, venue: &Venue) -> Result<Finished, CampaignEr
         conductor.report.write(folder).map_err(CampaignError::bench_failed)?;
     }
     Ok(Finished { report: conductor.report, folder: conductor.folder })
-}
-
-/// This workload's cases under `--cases`. They run with this campaign's bug, not with the one that they were found with.
-fn saved_cases(plan: &Plan) -> Result<Vec<(PathBuf, Case)>, CampaignError> {
-    let Some(folder) = plan.options.cases.as_deref().filter(|folder| folder.exists()) else { return Ok(Vec::new()) };
-    if !folder.is_dir() {
-        return Err(CampaignError::bad_input(format!("{}: cases are saved in a folder", folder.display())));
-    }
-    let mut cases = Vec::new();
-    for path in find_cases(folder)? {
-        let case = Case { bug: plan.options.bug.clone(), ..load_case(&path)? };
-        if case.workload == plan.spec().name {
-            check_case(&case, plan.spec())
-                .map_err(|error| CampaignError::bad_input(format!("{}: {error}", path.display())))?;
-            cases.push((path, case));
-        }
-    }
-    Ok(cases)
 }
 
 impl Conductor<'_> {
@@ -144,49 +123,6 @@ impl Conductor<'_> {
         Ok(found.doubt.or(undecided.map(|case| format!("{} was not decided: {}", case.case, case.explanation))))
     }
 
-    /// Real runs cannot be repeated, so they are neither confirmed nor shrunk. Returns a reason to doubt the verdict.
-    fn run_real(&mut self, began: Instant) -> Result<Option<String>, CampaignError> {
-        let (plan, spec, mut doubt) = (self.plan, self.plan.spec(), None);
-        let beyond: Vec<_> = plan.left_out.iter().copied().chain(["power loss"]).collect();
-        self.report.notes.push(format!("A real run cannot inject {}, and does not count messages.", beyond.join(", ")));
-        let has_budget = |&index: &u64| match plan.budget {
-            Budget::Runs(runs) => index < runs,
-            Budget::Seconds(seconds) => index == 0 || began.elapsed().as_secs_f64() < seconds,
-        };
-        for index in (0..).take_while(has_budget) {
-            let case = draw_real_case(plan, &mut stream(plan.seed, ("run", index)));
-            let observed = (plan.subject.real().run)(spec, &case, &|| self.venue.is_interrupted());
-            let Some(observed) = observed.map_err(CampaignError::bench_failed)? else {
-                self.report.ending = Ending::Interrupted;
-                break;
-            };
-            let result = judge(spec, &case, observed, true).map_err(CampaignError::BenchFailed)?;
-            add_to_tally(&mut self.report.tally, (index % LANES) as u32, &case, &result);
-            let mut run = tell(spec, &case, result)?;
-            (run.is_simulated, run.case.recorded) = (false, None);
-            run.notes.push(
-                "This was a real run. Its case replays the same faults in the simulator, with other timing.".into(),
-            );
-            match &run.judgement {
-                Judgement::Failed(finding) => {
-                    match self.report.failures.iter_mut().find(|known| known.kind == finding.kind) {
-                        Some(known) => known.runs += 1,
-                        None => drop(self.add_failure(&run, 1, index)?),
-                    }
-                }
-                Judgement::Undecided(reason) => doubt = Some(reason.clone()),
-                _ if self.report.sample.is_none() => self.report.sample = Some(self.write("sample", &run)?.0),
-                _ => {}
-            }
-            (self.venue.progress)(index + 1, self.report.failures.len());
-            if !self.report.failures.is_empty() && !plan.options.keep_going {
-                self.report.ending = Ending::FirstFailure;
-                break;
-            }
-        }
-        Ok(doubt)
-    }
-
     /// Returns the subfolder's name and the replay command.
     fn write(&mut self, name: &str, replayed: &Replayed) -> Result<(String, String), CampaignError> {
         let root = self.folder()?;
@@ -194,46 +130,6 @@ impl Conductor<'_> {
         let command = (self.venue.replay_command)(&root.join(&name).join(CASE));
         replayed.write(&root.join(&name), command.clone())?;
         Ok((name, command))
-    }
-
-    fn replay_saved(&mut self, path: &Path, case: &Case) -> Result<(), CampaignError> {
-        let mut replayed = replay(&mut self.runner, self.plan.spec(), case)?;
-        let (digest, mut notes) = (replayed.digest, replayed.notes.clone());
-        if replayed.is_stale && replayed.judgement.kind().is_none() {
-            match self.failing_neighbour(case)? {
-                Some((neighbour, result)) => {
-                    notes.push("It passes, but a near mutation of it fails.".into());
-                    replayed = self.shrink_and_save(neighbour, result)?;
-                }
-                None => notes.push(format!("{NEIGHBOURS} near mutations of it pass too.")),
-            }
-        }
-        // A shrunk case may have nothing left in it that can succeed.
-        let judgement = if replayed.judgement == Judgement::Empty { &Judgement::Held } else { &replayed.judgement };
-        let folder = judgement.kind().map(|_| self.add_failure(&replayed, 0, 0)).transpose()?;
-        self.report.cases.push(CaseResult {
-            case: path.display().to_string(),
-            verdict: judgement.verdict(),
-            kind: judgement.kind().map(str::to_owned),
-            explanation: judgement.explanation().to_owned(),
-            digest,
-            notes,
-            folder,
-        });
-        Ok(())
-    }
-
-    /// A change to the code shifts timing, so a case that passes now may only have missed its race.
-    fn failing_neighbour(&mut self, case: &Case) -> Result<Option<(Case, RunResult)>, CampaignError> {
-        let mut random = stream(case.seed, "neighbours");
-        for _ in (0..NEIGHBOURS).take_while(|_| !self.venue.is_interrupted()) {
-            let neighbour = nudge(case, &mut random);
-            let result = self.runner.run(&neighbour)?;
-            if result.finding().is_some() {
-                return Ok(Some((neighbour, result)));
-            }
-        }
-        Ok(None)
     }
 
     fn shrink_and_save(&mut self, mut case: Case, mut result: RunResult) -> Result<Replayed, CampaignError> {
