@@ -165,7 +165,7 @@ fn properties(spec: &Spec, case: &Case, observed: &Observed, history: &History) 
     if safety.kind().is_some() {
         return Ok(safety);
     }
-    let lateness = liveness(spec, observed, history).or_else(|| starvation(spec, case, &observed.trace, history));
+    let lateness = liveness(spec, case, observed, history).or_else(|| starvation(spec, case, &observed.trace, history));
     Ok(lateness.map_or(safety, Judgement::Failed))
 }
 
@@ -197,7 +197,7 @@ fn safety(spec: &Spec, history: &History) -> Result<Judgement, String> {
     })
 }
 
-fn liveness(spec: &Spec, observed: &Observed, history: &History) -> Option<Finding> {
+fn liveness(spec: &Spec, case: &Case, observed: &Observed, history: &History) -> Option<Finding> {
     observed.unfinished.first()?;
     let hosts = &observed.trace.hosts;
     let exchange = |last: Option<Exchange>, towards: &str| match last {
@@ -223,7 +223,7 @@ fn liveness(spec: &Spec, observed: &Observed, history: &History) -> Option<Findi
         stuck[NAMED] = format!("{} more are stuck too.", stuck.len() - NAMED);
         stuck.truncate(NAMED + 1);
     }
-    let period = duration(spec.liveness.as_nanos() as u64);
+    let period = duration(spec.liveness_period(case));
     let explanation = format!("Not every request was served within {period} of healing.\n{}", stuck.join("\n"));
     Some(Finding { kind: "liveness".into(), cause: String::new(), explanation, witness })
 }

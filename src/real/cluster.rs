@@ -222,7 +222,7 @@ impl Cluster<'_> {
         let is_finished = !ledger.open_gate(now >= case.duration) && ledger.is_finished();
         Ok(is_finished
             || self.bench.breakdown.borrow().is_some()
-            || now > case.duration + self.spec.liveness.as_nanos() as u64)
+            || now > case.duration + self.spec.liveness_period(case))
     }
 
     /// Returns `None` if the fault found nothing to hit.

@@ -43,7 +43,7 @@ pub(super) fn launch<W: Workload>(spec: &Spec, case: &Case, index: usize) {
     let host = Host::new(index, addresses, case.bug.as_deref().and_then(|bug| spec.bug_named(bug)));
     match with_world(|world| world.hosts[index].who) {
         Who::Node(_) => drop(spawn_local(node::<W>(host.clone()))),
-        Who::Admin => drop(spawn_local(admin::<W>(host.clone(), spec.clone()))),
+        Who::Admin => drop(spawn_local(admin::<W>(host.clone(), spec.clone(), spec.liveness_period(case) / 4))),
         _ => {}
     }
     for client in (0..case.load.clients.len()).filter(|&client| spec.host_of(case, client) == index) {
@@ -60,16 +60,19 @@ async fn node<W: Workload>(host: Host) {
 }
 
 /// Performs the workload's own faults, one at a time.
-async fn admin<W: Workload>(host: Host, spec: Spec) {
+async fn admin<W: Workload>(host: Host, spec: Spec, patience: u64) {
     let (sender, mut requests) = tokio::sync::mpsc::unbounded_channel();
     alive(|world| world.faults.admin = Some(sender));
     while let Some((name, argument)) = requests.recv().await {
         let Some(op) = spec.own_fault_op(&name, argument, host.nodes()) else { continue };
-        let outcome = match tokio::time::timeout(spec.liveness / 4, W::default().perform(&host, &op)).await {
-            Ok(Ok(value)) => format!("done: {value}"),
-            Ok(Err(error)) => format!("failed: {error}"),
-            Err(_) => "timed out".to_owned(),
-        };
+        let outcome =
+            match tokio::time::timeout(std::time::Duration::from_nanos(patience), W::default().perform(&host, &op))
+                .await
+            {
+                Ok(Ok(value)) => format!("done: {value}"),
+                Ok(Err(error)) => format!("failed: {error}"),
+                Err(_) => "timed out".to_owned(),
+            };
         alive(|world| world.ledger.mark_fault(world.agenda.now, name, &outcome));
     }
 }

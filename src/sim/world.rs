@@ -111,7 +111,7 @@ impl World {
             }
         };
         let hosts = names.iter().enumerate().map(host).collect();
-        let deadline = case.duration + spec.liveness.as_nanos() as u64;
+        let deadline = case.duration + spec.liveness_period(case);
         agenda.at(deadline, Due::Deadline);
         let world = World {
             faults: Faults::new(case, &mut agenda),

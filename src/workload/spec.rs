@@ -7,7 +7,7 @@ use super::Op;
 use crate::check;
 use crate::history::{History, Operation};
 use crate::model::Model;
-use crate::sim::case::{Case, FaultKind, Who};
+use crate::sim::case::{Case, FaultKind, SECOND, Who};
 
 /// The largest cluster. A full mesh of this size has 4,950 connections.
 pub(crate) const MOST_NODES: usize = 100;
@@ -41,7 +41,7 @@ pub struct Spec {
     pub(crate) keys: u64,
     pub(crate) duration: Option<Duration>,
     pub(crate) timeout: Option<Duration>,
-    pub(crate) liveness: Duration,
+    liveness: Option<Duration>,
     pub(crate) overtaking_limit: Option<usize>,
     pub(crate) invariants: Vec<(&'static str, Invariant)>,
     pub(crate) formula: Option<(&'static str, Bounds)>,
@@ -68,7 +68,7 @@ impl Spec {
             keys: 1,
             duration: None,
             timeout: (!is_lock).then_some(Duration::from_secs(1)),
-            liveness: Duration::from_secs(30),
+            liveness: None,
             overtaking_limit: None,
             invariants: Vec::new(),
             formula: None,
@@ -129,9 +129,10 @@ impl Spec {
         Spec { timeout, ..self }
     }
 
-    /// Once faults are healed, every request must be served within this much simulated time. The default is 30 s.
+    /// Once faults are healed, every request must be served within this much simulated time. The default is 30 s,
+    /// plus the time that the run's clients could fairly need to take two turns each, one after another.
     pub fn liveness(self, liveness: Duration) -> Self {
-        Spec { liveness, ..self }
+        Spec { liveness: Some(liveness), ..self }
     }
 
     /// Reports starvation if, with no fault about, a request waits while one other client is served this many times.
@@ -159,6 +160,13 @@ impl Spec {
     /// ```
     pub fn messages_per_entry(self, formula: &'static str, bounds: fn(usize) -> RangeInclusive<usize>) -> Self {
         Spec { formula: Some((formula, bounds)), ..self }
+    }
+
+    /// The period after healing within which every request must be served, in nanoseconds.
+    pub(crate) fn liveness_period(&self, case: &Case) -> u64 {
+        let turn = case.load.hold + 4 * (case.network.slowest + case.sync);
+        let default = 30 * SECOND + 2 * case.load.clients.len() as u64 * turn;
+        self.liveness.map_or(default - default % SECOND, |period| period.as_nanos() as u64)
     }
 
     pub(crate) fn bug_named(&self, name: &str) -> Option<&'static str> {
