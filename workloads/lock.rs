@@ -127,3 +127,24 @@ pub async fn perform(host: &Host, op: &Op) -> Result<Value, OpError> {
     node.send(is_acquire.then_some(Waiter(waiter))).map_err(|_| io::Error::other("the node has stopped"))?;
     Ok(if is_acquire { admitted.await? } else { Value::Null })
 }
+
+#[cfg(test)]
+mod tests {
+    use ruckus::history::Event;
+    use ruckus::json;
+
+    use super::*;
+
+    #[test]
+    fn entries_rise_by_timestamp_and_then_by_node() {
+        let is_in_order = |entries: [(u64, usize); 2]| {
+            let events = entries.map(|(stamp, node)| {
+                [(EventKind::Invoke, Value::Null), (EventKind::Ok, json!(Priority { stamp, node }))]
+                    .map(|(kind, value)| Event::new(node as u64, kind, "acquire", value))
+            });
+            in_priority_order(&History::from_events(events.as_flattened()).unwrap()).is_ok()
+        };
+        assert!(is_in_order([(1, 1), (2, 0)]) && is_in_order([(1, 0), (1, 1)]));
+        assert!(!is_in_order([(2, 0), (1, 1)]) && !is_in_order([(1, 1), (1, 0)]));
+    }
+}

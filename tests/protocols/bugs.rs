@@ -72,14 +72,6 @@ fn a_bug_that_needs_a_fault_hides_without_it() {
 }
 
 #[test]
-fn the_order_of_entries_is_checked() {
-    // Both enter before the other's request can arrive, so some are out of order without overlapping.
-    let arguments = "lamport --bug old-acknowledgement --faults none --nodes 2 --latency 50ms --hold 1ms --think 500ms";
-    let found = campaign(&format!("{arguments} --runs 20 --keep-going --no-shrink")).exited(1).json();
-    assert!(list(&found["failures"]).iter().any(|failure| failure["kind"] == "order"), "{found}");
-}
-
-#[test]
 fn there_are_thirty_bugs_or_more() {
     let workloads = ruckus("list --json").exited(0).json();
     assert!(list(&workloads).iter().map(|workload| list(&workload["bugs"]).len()).sum::<usize>() >= 30);
