@@ -2,10 +2,10 @@
 
 use std::io;
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use ruckus::{always, sometimes};
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use crate::{LogId, Metrics, NodeId, Raft};
@@ -17,16 +17,16 @@ const MOST_STALL_STEPS: u32 = 4;
 
 /// Tells whether Raft's core is waiting for the disk.
 #[derive(Clone, Default)]
-pub struct DiskWaits(Arc<Arc<()>>);
+pub struct DiskWaits(watch::Sender<()>);
 
 impl DiskWaits {
     /// The wait lasts until the result is dropped.
-    pub fn begin(&self) -> Arc<()> {
-        Arc::clone(&self.0)
+    pub fn begin(&self) -> watch::Receiver<()> {
+        self.0.subscribe()
     }
 
     fn any(&self) -> bool {
-        Arc::strong_count(&*self.0) > 1
+        self.0.receiver_count() > 0
     }
 }
 

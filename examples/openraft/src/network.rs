@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::io;
 
-use openraft::error::{InstallSnapshotError, NetworkError, RPCError, RaftError, RemoteError};
+use openraft::EmptyNode;
+use openraft::error::{Infallible, InstallSnapshotError, NetworkError, RPCError, RaftError, RemoteError};
 use openraft::network::{RPCOption, RaftNetwork, RaftNetworkFactory};
 use openraft::raft::{
     AppendEntriesRequest, AppendEntriesResponse, InstallSnapshotRequest, InstallSnapshotResponse, VoteRequest,
     VoteResponse,
 };
-use openraft::{EmptyNode, error::Infallible};
 use ruckus::link::{Link, LinkEvent};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
@@ -55,7 +55,9 @@ pub async fn route(mut link: Link<Message>, mut calls: mpsc::UnboundedReceiver<C
             event = link.recv() => {
                 let LinkEvent::Message(peer, message) = event else { continue };
                 if let Message::Appended(tag, _) | Message::Voted(tag, _) | Message::Installed(tag, _) = message {
-                    waiting.remove(&tag).map(|caller| caller.send(message));
+                    if let Some(caller) = waiting.remove(&tag) {
+                        let _ = caller.send(message);
+                    }
                 } else {
                     let raft = raft.clone();
                     answers.spawn(async move { (peer, answer(&raft, message).await) });
@@ -97,6 +99,7 @@ impl Peer {
         answered.await.map_err(|error| NetworkError::new(&error))
     }
 
+    #[allow(clippy::result_large_err, reason = "the error type is openraft's")]
     fn remote<T, E: std::error::Error>(&self, answer: Option<Answer<T, E>>) -> Called<T, E> {
         let answer = answer.ok_or_else(|| NetworkError::new(&io::Error::other("the answer is of another kind")))?;
         Ok(answer.map_err(|error| RemoteError::new(self.id, error))?)
