@@ -28,8 +28,9 @@ fn finds_the_bugs_of(workload: &str) {
         let failure = &campaign(&format!("{workload} --bug {bug}")).exited(1).json()["failures"][0];
         assert!(kinds.contains(&failure["kind"].as_str().unwrap()), "{bug}: {failure}");
         assert!((f64::from(u8::from(needs_fault))..=4.0).contains(&number(&failure["faults"])), "{bug}: {failure}");
-        // Starvation takes six turns each of the two clients that overtake.
-        let most = if kinds == ["starvation"] { 60.0 } else { 16.0 };
+        // Most shrink to about ten. Removing an operation changes which datagrams a fault hits, which can stop that
+        // early, and starvation takes six turns each of the two clients that overtake.
+        let most = if kinds == ["starvation"] { 60.0 } else { 30.0 };
         assert!(number(&failure["operations"]) <= most, "{bug}: {failure}");
     }
 }
