@@ -72,7 +72,7 @@ pub(super) fn tell(spec: &Spec, case: &Case, mut result: RunResult) -> Result<Re
         digest,
         is_stale: changed.is_some(),
         notes,
-        story: story(&history, &trace, witness),
+        story: story(spec, &history, &trace, witness),
         judgement: result.judgement,
         model: spec.model.name().into(),
         is_simulated: true,
@@ -121,21 +121,21 @@ fn in_order(mut lines: Vec<(u64, String)>, clock: impl Fn(u64) -> String) -> Vec
 }
 
 /// The faults and the operations of the witness, in time order.
-fn story(history: &History, trace: &Trace, witness: &[usize]) -> Vec<String> {
+fn story(spec: &Spec, history: &History, trace: &Trace, witness: &[usize]) -> Vec<String> {
     let mut lines = Vec::new();
     for operation in witness.iter().map(|&index| history.operation(index)) {
         let shown = |value: serde_json::Value| if value.is_null() { String::new() } else { format!(" {value}") };
         let key = operation.key().map(|key| format!(" on key {key}")).unwrap_or_default();
-        let (process, node, f) = (operation.process(), operation.node().unwrap_or_default(), operation.f());
-        lines.push((
-            began(&operation),
-            format!("process {process} ({node}) begins {f}{}{key}", shown(operation.input())),
-        ));
-        let result = operation.error().map_or_else(|| shown(operation.output()), |error| format!(", {error}"));
-        lines.extend(
-            ended(&operation)
-                .map(|time| (time, format!("process {process} ({node}) ends {f}: {}{result}", operation.outcome()))),
-        );
+        let home =
+            operation.node().filter(|_| spec.clients_on_nodes).map(|node| format!(" on {node}")).unwrap_or_default();
+        let (who, f) = (format!("process {}{home}", operation.process()), operation.f());
+        lines.push((began(&operation), format!("{who} begins {f}{}{key}", shown(operation.input()))));
+        let result = match operation.error() {
+            Some(error) => format!(", {error}"),
+            None if f == "read" && operation.output().is_null() => " nil".into(),
+            None => shown(operation.output()),
+        };
+        lines.extend(ended(&operation).map(|time| (time, format!("{who} ends {f}: {}{result}", operation.outcome()))));
     }
     for fault in &trace.faults {
         let (length, host) = (duration(fault.end - fault.start), &trace.hosts[fault.hosts[0]]);
