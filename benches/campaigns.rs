@@ -11,8 +11,8 @@ use serde_json::Value;
 use support::timed;
 
 const SEEDS: u64 = 10;
-/// A search that has not failed by then counts as taking this long.
-const GIVE_UP: &str = "20s";
+/// A search that has not failed after this many runs, some 20 s, counts as having taken that long.
+const GIVE_UP: u64 = 5000;
 /// The strategies are compared on the bugs that take the uniform one longer than this many seconds.
 const HARD: f64 = 0.25;
 
@@ -84,7 +84,7 @@ fn planted() -> Vec<String> {
 }
 
 fn hunt(bug: &str, seed: u64, more: &str) -> (Value, f64, f64) {
-    ruckus(&format!("run {bug} --seed {seed} --jobs 1 --time {GIVE_UP} {more}"))
+    ruckus(&format!("run {bug} --seed {seed} --jobs 1 --runs {GIVE_UP} {more}"))
 }
 
 fn bugs(seeds: &[u64]) {

@@ -54,7 +54,7 @@ pub(super) fn launch<W: Workload>(spec: &Spec, case: &Case, index: usize) {
 
 async fn node<W: Workload>(host: Host) {
     if let Err(error) = W::node(host).await {
-        let (kind, cause) = ("error".into(), error.kind().to_string());
+        let (kind, cause) = ("error".into(), error.to_string().replace(|c: char| c.is_ascii_digit(), ""));
         alive(|world| world.break_down(Breakdown { kind, cause, what: format!("stopped with an error: {error}") }));
     }
 }
