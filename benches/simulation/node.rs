@@ -119,7 +119,9 @@ pub async fn node_with_client(me: usize, addresses: Vec<SocketAddr>, think: Dura
     tokio::spawn(node(me, addresses, !think.is_zero(), (inbox.clone(), inputs)));
     let (mut random, mut history) = (fastrand::Rng::with_seed(me as u64), Vec::new());
     loop {
-        for (f, pause) in [("acquire", think.mul_f64(random.f64())), ("release", hold.mul_f64(0.25 + 0.75 * random.f64()))] {
+        for (f, pause) in
+            [("acquire", think.mul_f64(random.f64())), ("release", hold.mul_f64(0.25 + 0.75 * random.f64()))]
+        {
             if !pause.is_zero() {
                 tokio::time::sleep(pause).await;
             }
