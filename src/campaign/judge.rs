@@ -153,6 +153,12 @@ pub(super) fn judge(spec: &Spec, case: &Case, observed: Observed, keep_detail: b
 
 fn properties(spec: &Spec, case: &Case, observed: &Observed, history: &History) -> Result<Judgement, String> {
     if let Some(breakdown) = observed.breakdown.clone() {
+        // A flood is slow to repeat and says little, so a violation that came before it is the better report.
+        if breakdown.kind == "flood"
+            && let violation @ Judgement::Failed(_) = safety(spec, history)?
+        {
+            return Ok(violation);
+        }
         let explanation = format!("{} {}", observed.trace.hosts[observed.last_host], breakdown.what);
         return Ok(Judgement::Failed(Finding {
             kind: breakdown.kind,

@@ -18,7 +18,7 @@ use crate::workload::Spec;
 const BUDGET_STEPS: u64 = 1_600_000;
 /// What starting a run costs, in steps.
 const STEPS_PER_RUN: u64 = 400;
-/// A workload with long runs gets this many whatever they cost.
+/// A workload with long runs gets this many, within ten times the budget.
 const LEAST_RUNS: u64 = 200;
 /// A case with no more operations than this is easy to read, and gets only a short search for better.
 const SMALL: usize = 9;
@@ -88,7 +88,9 @@ fn without_node(case: &Case, gone: usize, spec: &Spec) -> Case {
 
 impl Shrinker<'_> {
     fn has_budget(&self) -> bool {
-        (self.steps < BUDGET_STEPS || self.runs < LEAST_RUNS) && !self.has_hung && !self.venue.is_interrupted()
+        (self.steps < BUDGET_STEPS || self.runs < LEAST_RUNS && self.steps < 10 * BUDGET_STEPS)
+            && !self.has_hung
+            && !self.venue.is_interrupted()
     }
 
     fn size(&self) -> usize {

@@ -11,10 +11,13 @@ use turmoil_net::shim::tokio::net::UdpSocket;
 use super::address::{self, Range};
 use super::agenda::Due;
 use super::kernel::at_once;
+use super::recorder::Breakdown;
 use super::world::World;
 use crate::link::Traffic;
 
 const LARGEST_DATAGRAM: usize = 65_507;
+/// Nothing holds a sender of datagrams back, so messages that multiply would keep a run busy for ever.
+const MOST_IN_FLIGHT: usize = 100_000;
 
 pub(super) struct Datagram {
     hosts: (usize, usize),
@@ -56,6 +59,11 @@ impl World {
         if payload.len() > LARGEST_DATAGRAM {
             return Err(io::Error::from_raw_os_error(libc::EMSGSIZE));
         }
+        if self.datagrams_in_flight >= MOST_IN_FLIGHT {
+            let what = format!("went on sending with {MOST_IN_FLIGHT} datagrams in flight: messages are multiplying");
+            self.break_down(Breakdown { kind: "flood".into(), cause: String::new(), what });
+            return Ok(payload.len());
+        }
         let (host, now) = (self.current, self.agenda.now);
         let Some((receiver, to)) = address::route(host, target, self.hosts.len()) else { return Ok(payload.len()) };
         let from = SocketAddr::new(if receiver == host { to.ip() } else { address::ip(Range::Public, host) }, port);
@@ -73,6 +81,7 @@ impl World {
             if let Some(arrival) = arrival.filter(|_| !self.wire.is_cut(host, receiver)) {
                 let datagram = Datagram { hosts: (host, receiver), from, to, payload: payload.to_vec().into(), traced };
                 self.agenda.at(arrival, Due::Datagram(Box::new(datagram)));
+                self.datagrams_in_flight += 1;
             }
         }
         if let Some(kind) = counted_as {
@@ -100,6 +109,7 @@ impl World {
 
     /// Returns the host that may now have work.
     pub(super) fn datagram_arrives(&mut self, datagram: Datagram) -> Option<usize> {
+        self.datagrams_in_flight -= 1;
         let (from, to) = datagram.hosts;
         if self.is_unreachable(from, to) || !self.hosts[to].udp.contains_key(&datagram.to.port()) {
             return None;

@@ -41,3 +41,17 @@ breakdowns! {
     a_tokio_socket: tokio::net::TcpListener::bind("127.0.0.1:0").await => "escape", "ruckus::net";
     a_std_socket: std::net::UdpSocket::bind("127.0.0.1:0") => "escape", "ruckus::net";
 }
+
+#[test]
+fn datagrams_that_multiply() {
+    program!(Flood, 2, |host| {
+        let socket = ruckus::net::UdpSocket::bind(host.address(host.id())).await?;
+        loop {
+            for _ in 0..200 {
+                socket.send_to(b"", host.address(1 - host.id())).await?;
+            }
+            socket.recv(&mut []).await?;
+        }
+    });
+    assert_eq!(failure_of(campaign::<Flood>().runs(1).faults("none")).kind, "flood");
+}
