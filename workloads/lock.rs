@@ -99,6 +99,7 @@ impl Client {
         link: &mut Link<M>,
     ) -> Event<M> {
         tokio::select! {
+            biased;
             request = self.request() => request.map_or(Event::Release, Event::Acquire),
             event = link.recv() => match event {
                 LinkEvent::Connected(peer) => Event::Connected(peer),
@@ -113,6 +114,7 @@ impl Client {
         channels: &mut Channels<M>,
     ) -> Event<M, Infallible> {
         tokio::select! {
+            biased;
             request = self.request() => request.map_or(Event::Release, Event::Acquire),
             (peer, message) = channels.recv() => Event::Message(peer, message),
         }

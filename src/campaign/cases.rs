@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::CampaignError;
 use super::options::{check_bug, check_nodes};
 use crate::report::CASE;
-use crate::sim::case::{CASE_VERSION, Case, Effect, Fault, MICROSECOND, SECOND, When, Who};
+use crate::sim::case::{CASE_VERSION, Case, Effect, Fault, MICROSECOND, SECOND, Turn, When, Who};
 use crate::workload::{MOST_NODES, Spec};
 
 /// The longest time in a case. Sums of such times cannot overflow.
@@ -18,6 +18,7 @@ pub(super) const LONGEST: u64 = 30 * 24 * 3600 * SECOND;
 /// Real cases take a few kilobytes.
 const LARGEST_FILE: u64 = 16 << 20;
 const MOST_KEYS: u64 = 100_000;
+const MOST_TURNS: u32 = 1_000_000_000;
 const DEEPEST_FOLDER: usize = 32;
 
 /// The case files at or under `path`, in order: every `.json` file but a report's.
@@ -98,14 +99,23 @@ pub(super) fn check_case(case: &Case, spec: &Spec) -> Result<(), CampaignError> 
     let (network, load) = (case.network, &case.load);
     let times = [case.duration, case.sync, network.slowest, network.stall_limit, load.start, load.think, load.hold];
     let ids: BTreeSet<usize> = load.clients.iter().map(|client| client.id).collect();
+    let last_scheduled = load.last_scheduled_time();
+    let has_sound_numbers = |turns: &Vec<Turn>| {
+        let numbers: BTreeSet<u32> = turns.iter().map(|turn| turn.number).collect();
+        numbers.len() == turns.len() && numbers.last() < Some(&MOST_TURNS)
+    };
     let rules = [
-        (times.iter().all(|&time| time <= LONGEST), "a time may be at most 30 days"),
+        (times.iter().all(|&time| time.max(last_scheduled) <= LONGEST), "a time may be at most 30 days"),
         (
             (MICROSECOND..=network.slowest).contains(&network.fastest),
             "\"fastest\" must lie between 1000 and \"slowest\"",
         ),
         ((1..=MOST_KEYS).contains(&load.keys), "\"keys\" must lie between 1 and 100000"),
         (ids.len() == load.clients.len() && ids.last() < Some(&MOST_NODES), "clients need different ids below 100"),
+        (
+            load.clients.iter().flat_map(|client| &client.schedule).all(has_sound_numbers),
+            "a client's turns need different numbers below 1000000000",
+        ),
         (load.clients.iter().all(|client| client.node < case.nodes), "a client's node does not exist"),
         (!spec.clients_on_nodes || load.clients.iter().all(|it| it.id == it.node), "a client's id must be its node"),
     ];
@@ -122,7 +132,7 @@ pub(super) fn check_fault(fault: &mut Fault, spec: &Spec, nodes: usize) -> Resul
     let (start, is_aimed) = match fault.when {
         When::At(time) => (time, false),
         When::After { count: 0, .. } => return Err("events are counted from 1".into()),
-        When::After { delay, .. } => (delay, true),
+        When::After { since, delay, .. } => (since.max(delay), true),
     };
     let length = match &fault.effect {
         Effect::Partition { flap: Some(period), .. } if *period < 100 * MICROSECOND => {

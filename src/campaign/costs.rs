@@ -5,13 +5,14 @@ use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::draw::{Events, draw_case};
+use super::draw::draw_case;
 use super::judge::{Judgement, RunResult, began, ended};
 use super::options::{Fixed, Options, Plan};
 use super::{CampaignError, Runner, Subject};
 use crate::history::{EventKind, History};
 use crate::report::costs::{Conditions, Cost, Load, Waits};
-use crate::sim::case::{Case, stream};
+use crate::sim::case::Case;
+use crate::sim::random::stream;
 
 /// A run has room for this many entries, or for the next for each node if that is more.
 const ENTRIES: usize = 240;
@@ -59,7 +60,7 @@ impl Trial {
         };
         let options =
             Options { nodes: Some(nodes as i64), faults: Some(vec!["none".into()]), fixed, ..Options::default() };
-        let mut case = draw_case(&Plan::new(subject, options)?, &Events::new(), &mut stream(conditions.seed, nodes));
+        let mut case = draw_case(&Plan::new(subject, options)?, &mut stream(conditions.seed, nodes));
         (case.load.finals, case.load.keys) = (false, 1);
         Ok(Trial { subject: subject.clone(), load, case })
     }
@@ -77,7 +78,7 @@ impl Trial {
             Judgement::Empty | Judgement::Undecided(_) => return Err(Unmeasured::Undecided(trouble)),
         }
         let start_up = runner.run(&Case { duration: case.load.start, ..case.clone() })?;
-        let (events, _) = result.detail.as_ref().expect("the history was asked for");
+        let events = &result.detail.as_ref().expect("the history was asked for").events;
         let entries = entries(&History::from_events(events).map_err(CampaignError::bench_failed)?);
         if entries.is_empty() {
             return Err(Unmeasured::Undecided(trouble + "no acquire succeeded"));

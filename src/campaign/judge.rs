@@ -8,7 +8,7 @@ use crate::check::{self, Verdict, Witness};
 use crate::history::{Event, EventKind, History, Operation};
 use crate::model::{BuiltIn, Rules};
 use crate::report::text::duration;
-use crate::sim::case::{Case, SECOND};
+use crate::sim::case::{Case, SECOND, Turn};
 use crate::sim::{Exchange, Fired, Observed};
 use crate::trace::Trace;
 use crate::workload::Spec;
@@ -19,6 +19,8 @@ const RECOVERY: u64 = 2 * SECOND;
 const GRACE_LATENCIES: u64 = 10;
 /// About half a minute of search.
 const CHECK_STEPS: u64 = 300_000_000;
+/// What a run costs besides its steps.
+const STEPS_TO_START: u64 = 400;
 /// An explanation names this many stuck clients.
 const NAMED: usize = 8;
 
@@ -57,18 +59,31 @@ pub(crate) struct RunResult {
     pub last_host: String,
     /// By name: each operation's outcome and latency.
     pub operations: BTreeMap<String, Vec<(EventKind, u64)>>,
-    /// How many turns each client began.
-    pub turns: Vec<u32>,
+    /// The turns that each client took.
+    pub turns: Vec<Vec<Turn>>,
     pub moments: BTreeMap<String, u32>,
-    pub features: Vec<u32>,
+    pub labels: Vec<(String, u64)>,
+    pub sequences: Vec<u32>,
     pub fired: Vec<Fired>,
     /// Only for a traced run.
-    pub detail: Option<(Vec<Event>, Trace)>,
+    pub detail: Option<Detail>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Detail {
+    #[serde(with = "super::worker::as_json")]
+    pub events: Vec<Event>,
+    pub trace: Trace,
 }
 
 impl RunResult {
     pub fn finding(&self) -> Option<&Finding> {
         self.judgement.finding()
+    }
+
+    /// The work that the run took, in steps, which unlike seconds are the same on every machine.
+    pub fn cost(&self) -> u64 {
+        self.steps + STEPS_TO_START
     }
 
     pub fn operation_count(&self) -> usize {
@@ -137,17 +152,18 @@ pub(super) fn judge(spec: &Spec, case: &Case, observed: Observed, keep_detail: b
         }
     }
     Ok(RunResult {
+        turns: observed.turns,
         judgement,
         digest: observed.digest,
         end,
         steps: observed.steps,
         last_host: observed.trace.hosts[observed.last_host].clone(),
         operations,
-        turns: observed.turns,
         moments: observed.moments,
-        features: observed.features,
+        labels: observed.labels,
+        sequences: observed.sequences,
         fired: observed.fired,
-        detail: keep_detail.then_some((observed.events, observed.trace)),
+        detail: keep_detail.then_some(Detail { events: observed.events, trace: observed.trace }),
     })
 }
 

@@ -9,6 +9,7 @@ mod lane;
 mod library;
 mod mutate;
 mod options;
+mod pin;
 mod publish;
 mod runner;
 mod script;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::cases::{check_case, to_json};
-use super::judge::{Judgement, RunResult, began, ended};
+use super::judge::{Detail, Judgement, RunResult, began, ended};
 use super::runner::Runner;
 use super::{CampaignError, trust};
 use crate::history::{self, Event, History, Process};
@@ -50,7 +50,7 @@ pub(super) fn replay_after(
 
 /// Presents a traced result.
 pub(super) fn tell(spec: &Spec, case: &Case, mut result: RunResult) -> Result<Replayed, CampaignError> {
-    let (events, trace) = result.detail.take().expect("the run was traced");
+    let Detail { events, trace } = result.detail.take().expect("the run was traced");
     let history = History::from_events(&events).map_err(CampaignError::bench_failed)?;
     let digest = Digest(result.digest);
     let changed = case.recorded.as_ref().filter(|recorded| recorded.digest != digest.to_string());

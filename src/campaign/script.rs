@@ -164,7 +164,7 @@ impl<'a> Words<'a> {
             .filter(|words| !words.is_empty())
             .ok_or("name an event, such as \"send grant\"")?
             .join(" ");
-        Ok(When::After { event, host: self.take("on").then(|| self.host()).transpose()?, count, delay: 0 })
+        Ok(When::After { event, host: self.take("on").then(|| self.host()).transpose()?, since: 0, count, delay: 0 })
     }
 }
 

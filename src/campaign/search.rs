@@ -170,7 +170,7 @@ impl Search<'_> {
             }
             Judgement::Held | Judgement::Empty => {}
         }
-        self.lanes[(index % LANES) as usize].learn(self.plan, case, result);
+        self.lanes[(index % LANES) as usize].learn(self.plan, &case, result);
         self.draw(index + WINDOW);
     }
 }

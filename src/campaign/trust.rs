@@ -23,9 +23,8 @@ pub(super) fn confirm(
     if hangs || one.digest == other.digest && one.judgement.kind() == other.judgement.kind() {
         return Ok(());
     }
-    let mut lines = || {
-        runner.trace(case).map(|result| result.detail.map(|(events, trace)| happenings(&events, &trace, true, true)))
-    };
+    let mut lines =
+        || runner.trace(case).map(|result| result.detail.map(|run| happenings(&run.events, &run.trace, true, true)));
     let first = lines()?.unwrap_or_default();
     let mut place = "They differ in bytes written to a disk or a raw socket, or did not differ again.".to_owned();
     for _ in 0..ATTEMPTS {

@@ -24,7 +24,7 @@ pub(super) enum Reply {
 pub(super) fn send(socket: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
     let mut frame = Vec::with_capacity(4000);
     frame.extend([0; 8]);
-    serde_json::to_writer(&mut frame, message)?;
+    let mut frame = postcard::to_extend(message, frame).map_err(io::Error::other)?;
     let length = frame.len() as u64 - 8;
     frame[..8].copy_from_slice(&length.to_le_bytes());
     socket.write_all(&frame)
@@ -35,12 +35,27 @@ pub(super) fn receive<T: DeserializeOwned>(socket: &mut UnixStream) -> io::Resul
     socket.read_exact(&mut length)?;
     let mut body = vec![0; u64::from_le_bytes(length) as usize];
     socket.read_exact(&mut body)?;
-    Ok(serde_json::from_slice(&body)?)
+    postcard::from_bytes(&body).map_err(io::Error::other)
+}
+
+/// Carries what only a self-describing format can, such as the values in a history.
+pub(super) mod as_json {
+    use serde::de::DeserializeOwned;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+    pub fn serialize<S: Serializer>(value: &impl Serialize, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_bytes(&serde_json::to_vec(value).map_err(ser::Error::custom)?)
+    }
+
+    pub fn deserialize<'de, T: DeserializeOwned, D: Deserializer<'de>>(input: D) -> Result<T, D::Error> {
+        serde_json::from_slice(<&[u8]>::deserialize(input)?).map_err(de::Error::custom)
+    }
 }
 
 /// Each child reads its own case, so the worker's memory never changes and every run starts from the same state.
 pub(super) fn serve<W: Workload>() -> ! {
     let Ok(mut socket) = sys::take_stdin() else { sys::exit_now(1) };
+    sys::prepare_heap();
     while sys::progress().last.load(Relaxed) == 0 {
         let reply = match sys::fork_run(|| run_one::<W>(&mut socket)) {
             Ok(Ending::Finished) => continue,

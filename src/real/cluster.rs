@@ -63,6 +63,13 @@ impl Stage for Remote {
 
     fn recorded(&self, _: EventKind, _: &Op) {}
 
+    async fn sleep_until(&self, time: u64) {
+        let wait = Duration::from_nanos(time.saturating_sub(self.line.bench.now()));
+        if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
+        }
+    }
+
     async fn perform(&mut self, op: &Op) -> Result<Value, OpError> {
         let (id, (sender, answer)) = (self.line.asked.replace(self.line.asked.get() + 1), oneshot::channel());
         self.line.waiting.borrow_mut().insert(id, sender);
@@ -257,7 +264,7 @@ impl Cluster<'_> {
         }
         self.active.extend((who != Who::Admin).then_some((now + fault.lasts, self.trace.faults.len())));
         self.trace.faults.push(FaultSpan { kind: kind.into(), label, hosts: vec![host], start: now, end: now });
-        self.fired.push(Fired { fault: index, time: now });
+        self.fired.push(Fired { fault: index, time: now, cue: None });
         Some(())
     }
 

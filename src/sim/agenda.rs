@@ -8,7 +8,7 @@ use super::tcp::EndId;
 use super::udp::Datagram;
 
 pub(super) enum Due {
-    /// A timer or a disk sync on this host.
+    /// One of tokio's timers on this host.
     Timer(usize),
     /// Something from outside has woken a task on this host.
     Wake(usize),

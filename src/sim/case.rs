@@ -1,7 +1,6 @@
 //! A case: everything besides the code that decides a run.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -28,7 +27,6 @@ pub(crate) struct Case {
     pub load: Load,
     pub faults: Vec<Fault>,
     /// What this case gave when it was saved.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recorded: Option<Recorded>,
 }
 
@@ -78,7 +76,7 @@ pub(crate) struct Load {
     pub clients: Vec<ClientPlan>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ClientPlan {
     /// Names the client's random stream and host, so that removing another client does not change it.
@@ -87,6 +85,35 @@ pub(crate) struct ClientPlan {
     pub node: usize,
     /// Without a limit it goes on for the whole duration.
     pub turns: Option<u32>,
+    /// Exactly the turns that it takes. Without this it draws its pauses.
+    pub schedule: Option<Vec<Turn>>,
+}
+
+/// An operation and those that follow from it, such as an acquire and its release.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Turn {
+    /// Names the random stream that chooses its operations.
+    pub number: u32,
+    /// When each operation begins, unless the one before it ends later. Any further ones come after drawn pauses.
+    pub at: Vec<u64>,
+}
+
+impl Turn {
+    pub fn start(&self) -> u64 {
+        self.at.first().copied().unwrap_or(0)
+    }
+}
+
+impl Load {
+    /// The turns of every client that has a schedule.
+    pub fn scheduled(&self) -> impl Iterator<Item = &Turn> {
+        self.clients.iter().flat_map(|client| client.schedule.iter().flatten())
+    }
+
+    pub fn last_scheduled_time(&self) -> u64 {
+        self.scheduled().flat_map(|turn| &turn.at).copied().max().unwrap_or(0)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,10 +128,12 @@ pub(crate) struct Fault {
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub(crate) enum When {
     At(u64),
-    /// `delay` after the `count`th `event` on `host`, or on all hosts together.
+    /// `delay` after the `count`th `event` from the time `since`, on `host` or on all hosts together.
     After {
         event: String,
         host: Option<Who>,
+        #[serde(default)]
+        since: u64,
         count: u32,
         delay: u64,
     },
@@ -296,6 +325,15 @@ impl Effect {
     }
 }
 
+impl When {
+    pub fn earliest(&self) -> u64 {
+        match *self {
+            When::At(time) => time,
+            When::After { since, delay, .. } => since + delay,
+        }
+    }
+}
+
 impl Fault {
     /// Every host that the fault names.
     pub fn hosts_mut(&mut self) -> Vec<&mut Who> {
@@ -318,18 +356,4 @@ impl Fault {
         }
         hosts
     }
-}
-
-/// The random stream called `name`. Streams are independent, so a change to one part of a case leaves the rest alone.
-pub(crate) fn stream(seed: u64, name: impl Hash) -> fastrand::Rng {
-    let mut hasher = rustc_hash::FxHasher::default();
-    (fastrand::Rng::with_seed(seed).u64(..), name).hash(&mut hasher);
-    fastrand::Rng::with_seed(hasher.finish()).fork()
-}
-
-/// A number whose order of magnitude is uniform, so that small and large values are both common.
-pub(crate) fn any_scale(random: &mut fastrand::Rng, least: u64, most: u64) -> u64 {
-    let (least, most) = (least.max(1), most.max(least).max(1));
-    let floor = 1 << random.u32(least.ilog2()..=most.ilog2());
-    random.u64(least.max(floor)..=most.min(2 * floor - 1))
 }

@@ -6,7 +6,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::agenda::{Agenda, Due};
 use super::case::{Case, Crash, Direction, Effect, Fault, Links, When, Who};
-use super::recorder::Fired;
+use super::recorder::{Cue, Fired};
 use super::wire::Impairment;
 use super::world::{Skew, World};
 use crate::trace::FaultSpan;
@@ -22,9 +22,8 @@ pub(super) enum Change {
 struct State {
     /// How often its event has come.
     seen: u32,
-    /// The host and the peer of the event that fired it.
-    here: Option<usize>,
-    peer: Option<usize>,
+    /// The last event that counted, and its time.
+    cue: Option<(Cue, u64)>,
     /// Its place in the trace, while it is active.
     span: Option<usize>,
     /// The links that a partition cuts, and whether they are cut just now.
@@ -81,14 +80,15 @@ fn span_of(nanos: u64) -> String {
 impl World {
     /// Counts one occurrence, on the running host, of the event that this fault waits for.
     pub(super) fn count_towards(&mut self, index: usize, peer: Option<usize>) {
-        let When::After { host, count, delay, .. } = self.faults.planned[index].when else { return };
-        if host.is_some_and(|host| host != self.hosts[self.current].who) {
+        let When::After { host, since, count, delay, .. } = self.faults.planned[index].when else { return };
+        let (state, here, now) = (&mut self.faults.states[index], self.hosts[self.current].who, self.agenda.now);
+        if state.seen >= count || now < since || host.is_some_and(|host| host != here) {
             return;
         }
-        let state = &mut self.faults.states[index];
+        let before = state.cue.filter(|&(cue, time)| (cue.here, time) == (here, now)).map_or(0, |(cue, _)| cue.count);
+        state.cue = Some((Cue { here, peer: peer.map(|peer| self.hosts[peer].who), count: before + 1 }, now));
         state.seen += 1;
         if state.seen == count {
-            (state.here, state.peer) = (Some(self.current), peer);
             match delay {
                 0 => self.change_faults(Change::Start(index)),
                 _ => self.agenda.after(delay, Due::Fault(Change::Start(index))),
@@ -112,14 +112,15 @@ impl World {
     fn start_fault(&mut self, index: usize) {
         let (Fault { when, effect, lasts }, now) = (self.faults.planned[index].clone(), self.agenda.now);
         let Some((hosts, mut label)) = self.apply(index, &effect) else { return };
-        if let (When::After { event, delay, .. }, Some(here)) = (&when, self.faults.states[index].here) {
+        let cue = self.cue_of(index);
+        if let (When::After { event, delay, .. }, Some(Cue { here, .. })) = (&when, cue) {
             let gap = if *delay == 0 { "just".to_owned() } else { span_of(*delay) };
-            label += &format!(", {gap} after \"{event}\" on {}", self.hosts[here].who);
+            label += &format!(", {gap} after \"{event}\" on {here}");
         }
         let is_instant = matches!(effect, Effect::Reset { .. } | Effect::Operation { .. });
         let f = if is_instant { effect.kind().to_owned() } else { format!("start-{}", effect.kind()) };
         self.ledger.mark_fault(now, f, &label);
-        self.faults.fired.push(Fired { fault: index, time: now });
+        self.faults.fired.push(Fired { fault: index, time: now, cue });
         let (spans, end) = (&mut self.recorder.trace.faults, if is_instant { now } else { u64::MAX });
         if !is_instant {
             self.faults.states[index].span = Some(spans.len());
@@ -133,12 +134,13 @@ impl World {
         }
     }
 
+    fn cue_of(&self, index: usize) -> Option<Cue> {
+        self.faults.states[index].cue.map(|(cue, _)| cue)
+    }
+
     fn resolve(&self, index: usize, who: Who) -> Option<usize> {
-        match who {
-            Who::Here => self.faults.states[index].here,
-            Who::Peer => self.faults.states[index].peer,
-            _ => self.hosts.iter().position(|host| host.who == who),
-        }
+        let who = self.cue_of(index).map_or(Some(who), |cue| cue.resolve(who))?;
+        self.hosts.iter().position(|host| host.who == who)
     }
 
     /// Whether it is up, or has yet to start for the first time, as it has when a script strikes at time zero.

@@ -9,6 +9,7 @@ mod handshake;
 mod kernel;
 mod logs;
 mod process;
+pub(crate) mod random;
 mod recorder;
 mod stage;
 mod tcp;
@@ -63,8 +64,11 @@ pub(crate) fn run<W: Workload>(case: &Case, watch: Watch) -> (Spec, Observed) {
             // Its destructors run now, and find the host dead.
             with_world(|world| world.is_burying = true);
             *process = None;
-            with_world(|world| world.is_burying = false);
-            *process = life.map(|life| Process::start(life, || stage::launch::<W>(&spec, case, host)));
+            let now = with_world(|world| {
+                world.is_burying = false;
+                world.agenda.now
+            });
+            *process = life.map(|life| Process::start(life, now, || stage::launch::<W>(&spec, case, host)));
         }
         if let Some(next_timer) = process.as_ref().map(Process::run_until_idle) {
             with_world(|world| world.set_timer(host, next_timer));

@@ -9,6 +9,7 @@ use std::task::{Poll, Waker};
 
 use tokio::runtime::{Builder, LocalOptions, LocalRuntime};
 
+use super::case::MILLISECOND;
 use super::recorder::Breakdown;
 use super::world::alive;
 
@@ -26,10 +27,11 @@ thread_local! {
 pub(super) struct Process {
     runtime: LocalRuntime,
     pub life: u32,
+    born: u64,
 }
 
 impl Process {
-    pub fn start(life: u32, spawn_tasks: impl FnOnce()) -> Self {
+    pub fn start(life: u32, born: u64, spawn_tasks: impl FnOnce()) -> Self {
         let runtime = Builder::new_current_thread()
             .enable_time()
             .on_thread_park(|| PARKING.set(true))
@@ -41,13 +43,14 @@ impl Process {
             tokio::spawn(tokio::time::sleep(NEVER));
             spawn_tasks();
         });
-        Process { runtime, life }
+        Process { runtime, life, born }
     }
 
     /// Returns the time of the next timer.
     pub fn run_until_idle(&self) -> u64 {
         self.runtime.block_on(poll_fn(|context| match IDLE.take() {
-            Some(next_timer) => Poll::Ready(next_timer),
+            // tokio sleeps for whole milliseconds from now, which would make a timer depend on when it last woke.
+            Some(next_timer) => Poll::Ready(next_timer - (next_timer - self.born) % MILLISECOND),
             None => {
                 SCHEDULER.set(Some(context.waker().clone()));
                 Poll::Pending

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use rustc_hash::{FxBuildHasher, FxHashSet, FxHasher};
 use serde::{Deserialize, Serialize};
 
-use super::case::Who;
+use super::case::{Turn, Who};
 use super::world::World;
 use crate::history::{Event, EventKind};
 use crate::trace::{LogLine, Message, Trace};
@@ -69,6 +69,7 @@ struct Counted {
     moment: Moment,
     hash: u64,
     count: u32,
+    last: u64,
     /// The faults that wait for it.
     aimed: Vec<usize>,
 }
@@ -80,7 +81,7 @@ pub(crate) type Exchange = (&'static str, usize, u64);
 pub(crate) struct HostRecord {
     pub last_sent: Option<Exchange>,
     pub last_received: Option<Exchange>,
-    /// Hashes of its last two different moments.
+    /// Hashes of its last two different sends and receives.
     recent: [u64; 2],
 }
 
@@ -90,7 +91,7 @@ pub(super) struct Recorder {
     pub trace: Trace,
     moments: Vec<Counted>,
     hosts: Vec<HostRecord>,
-    features: FxHashSet<u32>,
+    sequences: FxHashSet<u32>,
     pub breakdown: Option<Breakdown>,
 }
 
@@ -99,6 +100,26 @@ pub(super) struct Recorder {
 pub(crate) struct Fired {
     pub fault: usize,
     pub time: u64,
+    pub cue: Option<Cue>,
+}
+
+/// The event that an aimed fault followed.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Cue {
+    pub here: Who,
+    pub peer: Option<Who>,
+    /// Its place among the like events on that host at that instant, from 1.
+    pub count: u32,
+}
+
+impl Cue {
+    pub fn resolve(self, who: Who) -> Option<Who> {
+        match who {
+            Who::Here => Some(self.here),
+            Who::Peer => self.peer,
+            _ => Some(who),
+        }
+    }
 }
 
 /// All that is known of a finished run, before it is judged.
@@ -107,13 +128,16 @@ pub(crate) struct Observed {
     pub digest: u64,
     /// How many times a host ran, as a measure of cost that is the same on every machine.
     pub steps: u64,
-    pub turns: Vec<u32>,
+    /// Each client's turns, as it took them.
+    pub turns: Vec<Vec<Turn>>,
     pub events: Vec<Event>,
     pub trace: Trace,
     /// How often each moment came, by name.
     pub moments: BTreeMap<String, u32>,
-    /// Hashes of the labels, and of the short sequences of moments, that some host went through.
-    pub features: Vec<u32>,
+    /// When each label was last reached, by the name of its moment.
+    pub labels: Vec<(String, u64)>,
+    /// Hashes of the sequences of three message kinds that some host sent and received.
+    pub sequences: Vec<u32>,
     pub fired: Vec<Fired>,
     pub breakdown: Option<Breakdown>,
     /// Empty for a real run, whose messages the bench does not see.
@@ -132,7 +156,7 @@ impl Recorder {
             trace: Trace { hosts: hosts.iter().map(Who::to_string).collect(), ..Trace::default() },
             moments: Vec::new(),
             hosts: vec![HostRecord::default(); hosts.len()],
-            features: FxHashSet::default(),
+            sequences: FxHashSet::default(),
             breakdown: None,
         }
     }
@@ -176,15 +200,14 @@ impl World {
         let recorder = &mut self.recorder;
         let index = recorder.moments.iter().position(|known| known.moment.is(moment)).unwrap_or_else(|| {
             let (hash, aimed) = (FxBuildHasher.hash_one(moment), self.faults.aimed_at(&moment.to_string()));
-            recorder.moments.push(Counted { moment, hash, count: 0, aimed });
-            recorder.features.insert(hash as u32);
+            recorder.moments.push(Counted { moment, hash, count: 0, last: 0, aimed });
             recorder.moments.len() - 1
         });
         let (counted, recent) = (&mut recorder.moments[index], &mut recorder.hosts[self.current].recent);
-        counted.count += 1;
+        (counted.count, counted.last) = (counted.count + 1, self.agenda.now);
         (self.agenda.now, self.current, counted.hash).hash(&mut recorder.digest);
-        if recent[1] != counted.hash && !matches!(moment, Moment::Write | Moment::Sync) {
-            recorder.features.insert(FxBuildHasher.hash_one((recent[0], recent[1], counted.hash)) as u32);
+        if recent[1] != counted.hash && matches!(moment, Moment::Send(_) | Moment::Receive(_)) {
+            recorder.sequences.insert(FxBuildHasher.hash_one((recent[0], recent[1], counted.hash)) as u32);
             *recent = [recent[1], counted.hash];
         }
         for position in 0..counted.aimed.len() {
@@ -227,14 +250,16 @@ impl World {
         for counted in &recorder.moments {
             *moments.entry(counted.moment.to_string()).or_default() += counted.count;
         }
+        let labels = recorder.moments.iter().filter(|counted| matches!(counted.moment, Moment::Label(_)));
         Observed {
+            labels: labels.map(|counted| (counted.moment.to_string(), counted.last)).collect(),
             digest: recorder.digest.finish(),
             steps,
-            turns: self.ledger.turns(),
+            turns: self.ledger.take_turns(),
             events,
             trace,
             moments,
-            features: recorder.features.drain().collect(),
+            sequences: recorder.sequences.drain().collect(),
             fired: std::mem::take(&mut self.faults.fired),
             breakdown: recorder.breakdown.take(),
             hosts: std::mem::take(&mut recorder.hosts),

@@ -1,6 +1,8 @@
 //! Starts a workload's tasks on a simulated host, and connects its clients to the bench.
 
+use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::task::Poll;
 
 use serde_json::Value;
 use tokio::task::spawn_local;
@@ -26,6 +28,10 @@ impl<W: Workload> Stage for Simulated<W> {
 
     fn recorded(&self, kind: EventKind, op: &Op) {
         alive(|world| world.happened(Moment::Operation(kind, op.f), Some(op.node)));
+    }
+
+    async fn sleep_until(&self, time: u64) {
+        poll_fn(|context| alive(|world| world.sleep_until(time, context.waker())).unwrap_or(Poll::Pending)).await
     }
 
     async fn perform(&mut self, op: &Op) -> Result<Value, OpError> {

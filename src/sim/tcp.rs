@@ -264,7 +264,7 @@ impl World {
 
     pub(super) fn transmit(&mut self, id: EndId, segment: Segment) {
         let (from, to) = self.hosts_of(id);
-        let arrival = self.agenda.now + self.wire.latency(from, to);
+        let arrival = self.wire.arrival(from, to, self.agenda.now);
         let end = self.end(id);
         if !end.muted {
             end.muted = matches!(segment, Segment::Rst);
@@ -372,7 +372,7 @@ impl World {
             end.stalled_since = None;
             end.traced.iter().for_each(|&(_, message)| self.recorder.message_held(message));
             if let Some((arrival, _)) = end.in_flight.front_mut() {
-                *arrival = self.agenda.now + self.wire.latency(from, to);
+                *arrival = self.wire.arrival(from, to, self.agenda.now);
             }
             self.schedule_arrival(id);
         }
@@ -401,8 +401,8 @@ impl World {
             }
             let to = self.tcp_peer_host(id);
             let end = &mut self.tcp.ends[id.0];
-            let left =
-                if end.stalled_since.is_some() { 0 } else { self.wire.random(host, to).usize(..=end.in_flight.len()) };
+            let random = self.wire.random(host, to, self.agenda.now);
+            let left = if end.stalled_since.is_some() { 0 } else { random.usize(..=end.in_flight.len()) };
             // A reset on its way is the network's doing, and the other end has no other way to learn of it.
             let reset = end.in_flight.pop_back_if(|(_, segment)| matches!(segment, Segment::Rst));
             // A client would repeat its SYN until something answered, so that answer is never lost either.

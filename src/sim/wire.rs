@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use super::case::{LatencyShape, Links, MICROSECOND, Network, Who, any_scale, stream};
+use super::case::{LatencyShape, Links, MICROSECOND, Network, Who};
+use super::random::{Dice, any_scale, stream};
 
 const LOOPBACK_LATENCY: u64 = 20 * MICROSECOND;
 /// A reordered or duplicated datagram is held for up to this many of the slowest latencies.
@@ -21,7 +22,7 @@ pub(super) enum Impairment {
 }
 
 struct Link {
-    random: Rng,
+    dice: Dice,
     /// The steady latency that the `Uneven` shape uses.
     steady: u64,
     /// How many faults cut it.
@@ -53,14 +54,14 @@ impl Wire {
         let link = |from, to| {
             let mut random = stream(seed, ("link", from, to));
             let steady = any_scale(&mut random, network.fastest, network.slowest);
-            Link { random, steady, cuts: 0, last_datagram: 0 }
+            Link { dice: Dice::new(random), steady, cuts: 0, last_datagram: 0 }
         };
         let links = hosts.iter().flat_map(|from| hosts.iter().map(move |to| link(from, to))).collect();
         Wire { network, hosts: hosts.len(), links, impairments: Vec::new() }
     }
 
-    pub fn random(&mut self, from: usize, to: usize) -> &mut Rng {
-        &mut self.links[from * self.hosts + to].random
+    pub fn random(&mut self, from: usize, to: usize, now: u64) -> &mut Rng {
+        self.links[from * self.hosts + to].dice.at(now)
     }
 
     pub fn is_cut(&self, from: usize, to: usize) -> bool {
@@ -80,40 +81,41 @@ impl Wire {
         self.impairments.retain(|&(cause, ..)| cause != fault);
     }
 
-    /// Draws the time that one packet takes.
-    pub fn latency(&mut self, from: usize, to: usize) -> u64 {
+    /// Draws when a packet sent now arrives.
+    pub fn arrival(&mut self, from: usize, to: usize, now: u64) -> u64 {
         if from == to {
-            return LOOPBACK_LATENCY;
+            return now + LOOPBACK_LATENCY;
         }
         let (link, network) = (&mut self.links[from * self.hosts + to], self.network);
+        let random = link.dice.at(now);
         let mut latency = match network.shape {
-            LatencyShape::Uniform => link.random.u64(network.fastest..=network.slowest),
+            LatencyShape::Uniform => random.u64(network.fastest..=network.slowest),
             LatencyShape::LongTail => {
                 let usual = network.slowest.min(2 * network.fastest);
-                let longest = if link.random.u8(..100) < TAIL_PERCENT { network.slowest } else { usual };
-                link.random.u64(network.fastest..=longest)
+                let longest = if random.u8(..100) < TAIL_PERCENT { network.slowest } else { usual };
+                random.u64(network.fastest..=longest)
             }
-            LatencyShape::Uneven => link.random.u64(network.fastest.max(link.steady / 2)..=link.steady),
+            LatencyShape::Uneven => random.u64(network.fastest.max(link.steady / 2)..=link.steady),
         };
         for (_, _, impairment) in self.impairments.iter().filter(|(_, links, _)| links.cover(from, to)) {
             match *impairment {
                 Impairment::Slow(extra) => latency += extra,
-                Impairment::Jitter(extra) => latency += link.random.u64(..=extra),
+                Impairment::Jitter(extra) => latency += random.u64(..=extra),
                 _ => {}
             }
         }
-        latency
+        now + latency
     }
 
     /// When a datagram sent now arrives, and when its duplicate does. Only the `reorder` fault changes their order.
     pub fn datagram_arrivals(&mut self, from: usize, to: usize, now: u64) -> [Option<u64>; 2] {
-        let latency = self.latency(from, to);
+        let earliest = self.arrival(from, to, now);
         let link = &mut self.links[from * self.hosts + to];
-        link.last_datagram = link.last_datagram.max(now + latency);
+        link.last_datagram = link.last_datagram.max(earliest);
         let (mut arrival, mut duplicate) = (link.last_datagram, None);
-        let longest = self.network.slowest * STRAGGLER_LATENCIES;
+        let (random, longest) = (link.dice.at(now), self.network.slowest * STRAGGLER_LATENCIES);
         for (_, _, impairment) in self.impairments.iter().filter(|(_, links, _)| links.cover(from, to)) {
-            let (roll, late) = (link.random.u8(..100), link.random.u64(..=longest) >> link.random.u8(..4));
+            let (roll, late) = (random.u8(..100), random.u64(..=longest) >> random.u8(..4));
             match *impairment {
                 Impairment::Loss(percent) if roll < percent => return [None, None],
                 Impairment::Duplicate(percent) if roll < percent => duplicate = Some(arrival + late),

@@ -3,15 +3,15 @@
 use std::cell::RefCell;
 use std::task::{Poll, Waker};
 
-use fastrand::Rng;
 use rustc_hash::FxHashMap;
 use turmoil_net::shim::tokio::net::UdpSocket;
 
 use super::agenda::{Agenda, Due};
-use super::case::{Case, Crash, MILLISECOND, SECOND, Who, stream};
+use super::case::{Case, Crash, MILLISECOND, SECOND, Who};
 use super::disk::Disk;
 use super::faults::Faults;
 use super::kernel::Kernels;
+use super::random::{Dice, stream};
 use super::recorder::{Moment, Recorder};
 use super::tcp::Tcp;
 use super::wire::Wire;
@@ -62,10 +62,10 @@ pub(super) struct Host {
     pub skews: Vec<Skew>,
     /// The earliest timer on the agenda.
     timer: u64,
-    /// Tasks that wait for the disk, and until when.
-    syncing: Vec<(u64, Waker)>,
+    /// Tasks that wait for the disk or for a client's pause, and until when.
+    sleepers: Vec<(u64, Waker)>,
     disk: Disk,
-    disk_random: Rng,
+    disk_dice: Dice,
     pub udp: FxHashMap<u16, UdpSocket>,
 }
 
@@ -105,14 +105,14 @@ impl World {
                 pauses: 0,
                 skews: Vec::new(),
                 timer: u64::MAX,
-                syncing: Vec::new(),
+                sleepers: Vec::new(),
                 disk: Disk::default(),
-                disk_random: stream(case.seed, ("disk", who)),
+                disk_dice: Dice::new(stream(case.seed, ("disk", who))),
                 udp: FxHashMap::default(),
             }
         };
         let hosts = names.iter().enumerate().map(host).collect();
-        let deadline = case.duration + spec.liveness_period(case);
+        let deadline = case.duration.max(case.load.last_scheduled_time()) + spec.liveness_period(case);
         agenda.at(deadline, Due::Deadline);
         let world = World {
             faults: Faults::new(case, &mut agenda),
@@ -151,7 +151,7 @@ impl World {
         let (host, now) = (&mut self.hosts[index], self.agenda.now);
         let skew = |skew: &Skew| skew.jump + (now - skew.since) as i64 / 100 * i64::from(skew.drift_percent);
         sys::set_clocks(now, (WALL_AT_START + now).saturating_add_signed(host.skews.iter().map(skew).sum()));
-        host.syncing.extract_if(.., |(done, _)| *done <= now).for_each(|(_, waker)| waker.wake());
+        host.sleepers.extract_if(.., |(done, _)| *done <= now).for_each(|(_, waker)| waker.wake());
         self.current = index;
         self.kernels.select(index);
         host.is_up.then_some(host.life)
@@ -198,10 +198,10 @@ impl World {
         host.udp.clear();
         self.kernels.select(self.current);
         (host.is_up, host.has_power) = (false, how == Crash::Kill);
-        host.syncing.clear();
+        host.sleepers.clear();
         host.disk.close_all();
         if how != Crash::Kill {
-            host.disk.lose_power((how == Crash::TornWrites).then_some(&mut host.disk_random));
+            host.disk.lose_power((how == Crash::TornWrites).then(|| host.disk_dice.at(self.agenda.now)));
         }
         for client in (0..self.homes.len()).filter(|&client| self.homes[client] == index) {
             self.ledger.client_dies(client, self.agenda.now);
@@ -218,19 +218,21 @@ impl World {
     }
 
     /// When a sync that begins now completes.
-    pub(crate) fn schedule_sync(&mut self) -> u64 {
-        let length = self.hosts[self.current].disk_random.u64(self.longest_sync / 2..=self.longest_sync);
-        if length > 0 {
-            self.agenda.after(length, Due::Wake(self.current));
-        }
-        self.agenda.now + length
+    pub(crate) fn sync_completion(&mut self) -> u64 {
+        let now = self.agenda.now;
+        now + self.hosts[self.current].disk_dice.at(now).u64(self.longest_sync / 2..=self.longest_sync)
     }
 
-    pub(crate) fn await_sync(&mut self, done: u64, waker: &Waker) -> Poll<()> {
-        if done <= self.agenda.now {
+    /// Waits to the nanosecond, which tokio's timers cannot.
+    pub(crate) fn sleep_until(&mut self, time: u64, waker: &Waker) -> Poll<()> {
+        if time <= self.agenda.now {
             return Poll::Ready(());
         }
-        self.hosts[self.current].syncing.push((done, waker.clone()));
+        let sleepers = &mut self.hosts[self.current].sleepers;
+        if sleepers.iter().all(|&(until, _)| until != time) {
+            self.agenda.at(time, Due::Wake(self.current));
+        }
+        sleepers.push((time, waker.clone()));
         Poll::Pending
     }
 

@@ -11,5 +11,6 @@ mod process;
 
 pub(crate) use overrides::{OnStart, enter_run, leave_run, link_into_binary, set_clocks};
 pub(crate) use process::{
-    Ending, Fatal, HANG_SECONDS, detach, die_with_us, exit_now, fork_run, progress, set_stopped, take_stdin,
+    Ending, Fatal, HANG_SECONDS, detach, die_with_us, exit_now, fork_run, prepare_heap, progress, set_stopped,
+    take_stdin,
 };

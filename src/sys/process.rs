@@ -57,6 +57,25 @@ pub(crate) fn progress() -> &'static Progress {
     })
 }
 
+/// Has each child's heap begin on a huge page, which is a quarter as dear to fault in as the small ones that a run
+/// would touch. Without transparent huge pages it changes nothing.
+pub(crate) fn prepare_heap() {
+    const HUGE_PAGE: usize = 2 << 20;
+    const MARGIN: usize = 4096;
+    // SAFETY: the two blocks are never touched, and advice changes no contents.
+    unsafe {
+        // Blocks of this size are to come from the heap, which is not to shrink when one is freed.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 * HUGE_PAGE as c_int);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 * HUGE_PAGE as c_int);
+        let room = std::hint::black_box(libc::malloc(3 * HUGE_PAGE));
+        libc::free(room);
+        // The filler ends just short of the boundary, since its end is written to here.
+        let gap = (room.addr() + 2 * MARGIN).next_multiple_of(HUGE_PAGE) - room.addr();
+        std::hint::black_box(libc::malloc(gap - MARGIN));
+        libc::madvise(room.wrapping_byte_add(gap), 2 * HUGE_PAGE, libc::MADV_HUGEPAGE);
+    }
+}
+
 /// Runs `run` in a child and waits for it. The caller must be the process's only thread.
 pub(crate) fn fork_run(run: impl FnOnce()) -> io::Result<Ending> {
     let shared = progress();

@@ -10,7 +10,8 @@ use super::op::{Op, OpError};
 use super::spec::Spec;
 use crate::history::{Event, EventKind, Process};
 use crate::model::Model;
-use crate::sim::case::{Case, ClientPlan, Load, stream};
+use crate::sim::case::{Case, ClientPlan, Load, Turn};
+use crate::sim::random::stream;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Phase {
@@ -25,7 +26,9 @@ struct Client {
     plan: ClientPlan,
     node_name: String,
     process: u64,
-    turns: u64,
+    taken: Vec<Turn>,
+    /// The number of the first turn beyond its schedule.
+    first_free_number: u32,
     phase: Phase,
     /// The event that began its last operation.
     last: Option<usize>,
@@ -33,6 +36,17 @@ struct Client {
     /// The event that began the acquire of a lock that it holds.
     holding: Option<usize>,
     last_seen: Value,
+}
+
+impl Client {
+    fn schedule(&self) -> &[Turn] {
+        self.plan.schedule.as_deref().unwrap_or_default()
+    }
+
+    fn next_number(&self) -> u32 {
+        let beyond = || self.first_free_number + (self.taken.len() - self.schedule().len()) as u32;
+        self.schedule().get(self.taken.len()).map_or_else(beyond, |turn| turn.number)
+    }
 }
 
 pub(crate) struct Ledger {
@@ -56,11 +70,12 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub fn new(spec: &Spec, case: &Case) -> Self {
-        let client = |&plan: &ClientPlan| Client {
-            plan,
+        let client = |plan: &ClientPlan| Client {
+            plan: plan.clone(),
             node_name: format!("n{}", plan.node),
             process: plan.id as u64,
-            turns: 0,
+            taken: Vec::new(),
+            first_free_number: plan.schedule.iter().flatten().map(|turn| turn.number + 1).max().unwrap_or(0),
             phase: Phase::Working,
             last: None,
             is_pending: false,
@@ -87,11 +102,12 @@ impl Ledger {
     /// The draw for the client's next turn. Each turn has a stream of its own, whatever the turns before it did.
     pub(super) fn draw(&self, client: usize) -> Draw {
         let client = &self.clients[client];
+        let turn = client.next_number().into();
         Draw {
-            random: stream(self.seed, ("client", client.plan.id, client.turns)),
+            random: stream(self.seed, ("client", client.plan.id, turn)),
             model: self.model.clone(),
             client: client.plan.id,
-            turn: client.turns,
+            turn,
             values: 0,
             keys: self.has_keys.then_some(self.load.keys),
             last_seen: client.last_seen.clone(),
@@ -99,20 +115,41 @@ impl Ledger {
     }
 
     pub(super) fn has_turns_left(&self, client: usize) -> bool {
+        let Client { plan, taken, .. } = &self.clients[client];
+        plan.turns.is_none_or(|turns| taken.len() < turns as usize)
+            && plan.schedule.as_ref().is_none_or(|schedule| taken.len() < schedule.len())
+    }
+
+    /// When the client's next turn begins, if the case says.
+    pub(super) fn scheduled_start(&self, client: usize) -> Option<u64> {
         let client = &self.clients[client];
-        client.plan.turns.is_none_or(|turns| client.turns < u64::from(turns))
+        client.schedule().get(client.taken.len()).map(Turn::start)
     }
 
-    /// How many turns each client has begun, final ones included.
-    pub fn turns(&self) -> Vec<u32> {
-        self.clients.iter().map(|client| client.turns as u32).collect()
+    /// When the next operation of the client's present turn begins, if the case says.
+    pub(super) fn scheduled_follow_up(&self, client: usize) -> Option<u64> {
+        let client = &self.clients[client];
+        let turn = client.taken.len() - 1;
+        client.schedule().get(turn)?.at.get(client.taken[turn].at.len()).copied()
     }
 
-    pub(super) fn use_turn(&mut self, client: usize) {
-        self.clients[client].turns += 1;
+    /// The turns that each client took, final ones included.
+    pub fn take_turns(&mut self) -> Vec<Vec<Turn>> {
+        self.clients.iter_mut().map(|client| std::mem::take(&mut client.taken)).collect()
     }
 
-    pub(super) fn invoke(&mut self, client: usize, now: u64, op: &mut Op) {
+    pub(super) fn begin_turn(&mut self, client: usize) {
+        let client = &mut self.clients[client];
+        client.taken.push(Turn { number: client.next_number(), at: Vec::new() });
+    }
+
+    /// Invokes the next operation of the client's turn.
+    pub(super) fn begin_operation(&mut self, client: usize, now: u64, op: &mut Op) {
+        self.clients[client].taken.last_mut().expect("a turn has begun").at.push(now);
+        self.invoke(client, now, op);
+    }
+
+    fn invoke(&mut self, client: usize, now: u64, op: &mut Op) {
         let client = &mut self.clients[client];
         op.node = client.plan.node;
         (client.last, client.is_pending) = (Some(self.events.len()), true);
@@ -164,7 +201,8 @@ impl Ledger {
     }
 
     pub(super) fn has_finished_round(&self, client: usize) -> bool {
-        self.load.round.is_some_and(|round| self.clients[client].turns >= self.rounds_begun * u64::from(round.get()))
+        let turns = self.clients[client].taken.len() as u64;
+        self.load.round.is_some_and(|round| turns >= self.rounds_begun * u64::from(round.get()))
     }
 
     /// Returns what will tell the client to go on, if it has to wait in this phase.

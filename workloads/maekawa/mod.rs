@@ -52,6 +52,8 @@ impl Workload for Maekawa {
                 let others = quorum(0, nodes).len() - 1;
                 3 * others..=4 * others
             })
+            // Whoever overtakes a request learns its timestamp from their shared voter, and so cannot do it again.
+            .overtaking_limit(3)
             .bug("as-printed", "the encyclopedia's wording, which lacks parts of rules 1 to 4")
             .bug("no-rule-2", "answers failed only when the vote's holder outranks the newcomer")
             .bug("no-rule-3", "does not tell a displaced queue head failed")

@@ -47,26 +47,34 @@ impl Voter {
     }
 
     fn inquire(&mut self, link: &mut Link<Message>, holder: Priority) {
-        if !std::mem::replace(&mut self.inquired, true) {
-            self.send(link, holder.node, Message::Inquire);
-        }
+        self.inquired = true;
+        self.send(link, holder.node, Message::Inquire);
+    }
+
+    /// The queued request that the holder should yield to.
+    fn challenger(&self) -> Option<Priority> {
+        self.queue.first().copied().filter(|&head| self.holder.is_some_and(|holder| head < holder))
     }
 
     pub async fn on_request(&mut self, link: &mut Link<Message>, newcomer: Priority) -> io::Result<()> {
         self.clock = self.clock.max(newcomer.stamp);
         let (head, as_printed) = (self.queue.first().copied(), self.host.bug("as-printed"));
+        let challenger = self.challenger();
         self.queue.insert(newcomer);
         let Some(holder) = self.holder else { return self.grant_if_free(link).await };
         let outranks_queue = head.is_none_or(|head| newcomer < head);
         if newcomer < holder && (outranks_queue || self.host.bug("no-rule-2") || as_printed) {
-            self.inquire(link, holder);
+            sometimes!(self.inquired && challenger.is_none(), "new challenger relies on an old inquire");
+            if !self.inquired {
+                self.inquire(link, holder);
+            }
             if as_printed {
                 self.queue.remove(&newcomer);
             }
         } else {
             self.send(link, newcomer.node, Message::Failed);
         }
-        if let Some(displaced) = head.filter(|&head| outranks_queue && head < holder) {
+        if let Some(displaced) = challenger.filter(|_| outranks_queue) {
             sometimes!("queue head displaced");
             if !self.host.bug("no-rule-3") && !as_printed {
                 self.send(link, displaced.node, Message::Failed);
@@ -105,9 +113,11 @@ impl Voter {
     ) -> io::Result<()> {
         self.synced.insert(node);
         self.clock = self.clock.max(request.unwrap_or(0));
+        let was_challenged = self.challenger().is_some();
         self.queue.retain(|queued| queued.node != node);
         if self.holder.take_if(|holder| holder.node == node).is_some() {
             sometimes!(self.inquired && holds, "sync from a holder that was inquired of");
+            sometimes!(self.inquired && holds && !was_challenged, "inquire forgotten with no challenger left");
             if !self.host.bug("sync-keeps-inquired") {
                 self.inquired = false;
             }
@@ -118,7 +128,9 @@ impl Voter {
         }
         self.grant_if_free(link).await?;
         let Some(holder) = self.holder else { return Ok(()) };
-        let challenger = self.queue.first().copied().filter(|&head| head < holder);
+        let challenger = self.challenger();
+        sometimes!(was_challenged && challenger.is_none(), "sync ends a challenge");
+        // The connection that broke may have lost any of these.
         if challenger.is_some() {
             self.inquire(link, holder);
         }

@@ -10,7 +10,7 @@ use crate::campaign::options::LANES;
 use crate::campaign::publish::tell;
 use crate::campaign::search::add_to_tally;
 use crate::report::{Budget, Ending};
-use crate::sim::case::stream;
+use crate::sim::random::stream;
 
 impl Conductor<'_> {
     /// Real runs cannot be repeated, so they are neither confirmed nor shrunk. Returns a reason to doubt the verdict.

@@ -8,7 +8,8 @@ use crate::campaign::judge::{Judgement, RunResult};
 use crate::campaign::mutate::nudge;
 use crate::campaign::{CampaignError, Plan, find_cases, load_case, replay};
 use crate::report::CaseResult;
-use crate::sim::case::{Case, stream};
+use crate::sim::case::Case;
+use crate::sim::random::stream;
 
 /// How many near mutations of a stale case are run.
 const NEIGHBOURS: usize = 200;

@@ -98,13 +98,13 @@ impl File {
             Inner::Real(file) => return file.sync_all().await,
             Inner::Simulated(file) => file,
         };
-        let (mark, done) = on_disk(file, |world, file| (world.disk().begin_sync(file), world.schedule_sync())).await;
+        let (mark, done) = on_disk(file, |world, file| (world.disk().begin_sync(file), world.sync_completion())).await;
         let complete = |world: &mut World, file| {
             world.disk().complete_sync(file, mark);
             world.happened(Moment::Sync, None);
         };
         poll_fn(|context| {
-            file.poll(|world, file| world.await_sync(done, context.waker()).map(|()| complete(world, file)))
+            file.poll(|world, file| world.sleep_until(done, context.waker()).map(|()| complete(world, file)))
         })
         .await;
         Ok(())

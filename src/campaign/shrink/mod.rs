@@ -1,0 +1,248 @@
+//! Makes a failing case small while the same failure stays.
+//!
+//! Turns and faults are removed from the pinned case, which leaves the timing of the rest alone. Earlier turns also
+//! leave state behind, such as logical clocks, so a random search among smaller relatives follows.
+
+mod relatives;
+
+use super::CampaignError;
+use super::conduct::Venue;
+use super::draw::PATIENT_STALL_LIMIT;
+use super::judge::RunResult;
+use super::mutate::without_node;
+use super::pin::{drop_late_turns, pieces, pin, without};
+use super::runner::Runner;
+use crate::sim::case::*;
+use crate::sim::random::stream;
+use crate::workload::Spec;
+
+/// The effort is counted in steps, not seconds, so that the result is the same on every machine. These take about 3 s.
+const BUDGET: u64 = 1_300_000;
+/// A long case gets this many times its own cost instead.
+const BUDGET_IN_RUNS: u64 = 100;
+/// Of the budget, one part in this many is kept for making the story plainer.
+const LAST_SHARE: u64 = 20;
+const FIRST_TRIES: u64 = 40;
+/// A case this small is easy to read, and gets only a short search for better.
+const FEW_OPERATIONS: usize = 9;
+const FEW_FAULTS: usize = 3;
+const PATIENCE_WHEN_SMALL: u64 = 250;
+
+struct Shrinker<'a> {
+    runner: &'a mut Runner,
+    spec: &'a Spec,
+    venue: &'a Venue<'a>,
+    best: Case,
+    result: RunResult,
+    steps_left: u64,
+    /// Each run that hangs takes seconds.
+    has_hung: bool,
+}
+
+pub(super) fn shrink(
+    runner: &mut Runner,
+    spec: &Spec,
+    venue: &Venue,
+    case: Case,
+    result: RunResult,
+) -> Result<(Case, RunResult), CampaignError> {
+    let (mut random, budget) = (stream(case.seed, "shrink"), BUDGET.max(BUDGET_IN_RUNS * result.cost()));
+    let steps_left = budget - budget / LAST_SHARE;
+    let mut shrinker = Shrinker { runner, spec, venue, best: case, result, steps_left, has_hung: false };
+    // Short runs are cheap, and a bug that is common shows in one of them at once.
+    for _ in 0..FIRST_TRIES {
+        shrinker.attempt(shrinker.start_over(&mut random))?;
+    }
+    shrinker.reduce()?;
+    let mut misses = 0;
+    while shrinker.has_budget() && !(shrinker.is_small() && misses >= PATIENCE_WHEN_SMALL) {
+        let size = shrinker.size();
+        shrinker.attempt(shrinker.smaller_relative(&mut random))?;
+        misses += 1;
+        if shrinker.size() < size {
+            shrinker.reduce()?;
+            misses = 0;
+        }
+    }
+    shrinker.steps_left += budget / LAST_SHARE;
+    shrinker.simplify()?;
+    Ok((shrinker.best, shrinker.result))
+}
+
+fn size(case: &Case, result: &RunResult) -> usize {
+    6 * result.fired.len() + 2 * result.operation_count() + case.nodes
+}
+
+impl Shrinker<'_> {
+    fn has_budget(&self) -> bool {
+        self.steps_left > 0 && !self.has_hung && !self.venue.is_interrupted()
+    }
+
+    fn size(&self) -> usize {
+        size(&self.best, &self.result)
+    }
+
+    fn is_small(&self) -> bool {
+        self.result.operation_count() <= FEW_OPERATIONS && self.result.fired.len() <= FEW_FAULTS
+    }
+
+    /// Keeps `candidate` if it fails in the same way and is no larger.
+    fn attempt(&mut self, mut candidate: Case) -> Result<bool, CampaignError> {
+        // Without a client, the case would show nothing once its bug is fixed.
+        if !self.has_budget() || candidate.load.clients.is_empty() {
+            self.steps_left = self.steps_left.saturating_sub(1);
+            return Ok(false);
+        }
+        let mut result = self.runner.run(&candidate)?;
+        self.steps_left = self.steps_left.saturating_sub(result.cost());
+        self.has_hung = result.judgement.kind() == Some("hang");
+        let is_same = result.finding().zip(self.result.finding()).is_some_and(|(new, old)| new.is_like(old));
+        if !is_same || size(&candidate, &result) > self.size() {
+            return Ok(false);
+        }
+        // A fault that did not fire had no effect, so it can go without another run.
+        let mut kept: Vec<usize> = result.fired.iter().map(|fired| fired.fault).collect();
+        kept.sort_unstable();
+        candidate.faults = kept.iter().map(|&index| candidate.faults[index].clone()).collect();
+        result.fired.iter_mut().for_each(|fired| fired.fault = kept.partition_point(|&index| index < fired.fault));
+        (self.best, self.result) = (candidate, result);
+        Ok(true)
+    }
+
+    fn attempt_change(&mut self, change: impl FnOnce(&mut Case)) -> Result<bool, CampaignError> {
+        let mut candidate = self.best.clone();
+        change(&mut candidate);
+        Ok(candidate != self.best && self.attempt(candidate)?)
+    }
+
+    /// Finds nearly the least value of one number that still fails.
+    fn lower(&mut self, tries: u32, mut value: u64, set: impl Fn(&mut Case, u64)) -> Result<(), CampaignError> {
+        let mut too_low = None;
+        for _ in 0..tries {
+            let guess = too_low.map_or(0, |too_low: u64| too_low.midpoint(value));
+            if guess == value || Some(guess) == too_low {
+                break;
+            } else if self.attempt_change(|case| set(case, guess))? {
+                value = guess;
+            } else {
+                too_low = Some(guess);
+            }
+        }
+        Ok(())
+    }
+
+    fn pinned(&self) -> Case {
+        pin(self.spec, &self.best, &self.result)
+    }
+
+    /// Removes the end, the start, faults, turns, clients and nodes, until nothing more goes.
+    fn reduce(&mut self) -> Result<(), CampaignError> {
+        loop {
+            let size = self.size();
+            self.attempt_change(|case| case.faults.clear())?;
+            self.remove_finals()?;
+            self.lower(8, self.best.duration, |case, duration| case.duration = duration)?;
+            self.remove_finals()?;
+            self.remove_start()?;
+            self.remove_stretches()?;
+            self.remove_last_resorts()?;
+            while self.best.nodes > *self.spec.nodes.start()
+                && self.attempt(without_node(&self.best, self.best.nodes - 1, self.spec))?
+            {}
+            if self.size() == size {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Does without the final turns, or else makes them ordinary ones, which can go one by one.
+    fn remove_finals(&mut self) -> Result<(), CampaignError> {
+        if self.best.load.finals && !self.attempt_change(|case| case.load.finals = false)? {
+            let mut case = self.pinned();
+            (case.load.finals, case.duration) = (false, case.duration.max(case.load.last_scheduled_time() + 1));
+            self.attempt(case)?;
+        }
+        Ok(())
+    }
+
+    /// Removes what is left if the pinned case did not fail, or has final turns.
+    fn remove_last_resorts(&mut self) -> Result<(), CampaignError> {
+        if self.best.load.scheduled().next().is_none() {
+            for index in (0..self.best.faults.len()).rev() {
+                self.attempt_change(|case| drop((index < case.faults.len()).then(|| case.faults.remove(index))))?;
+            }
+        } else if !self.best.load.finals {
+            return Ok(());
+        }
+        for index in (0..self.best.load.clients.len()).rev() {
+            self.attempt_change(|case| _ = case.load.clients.remove(index))?;
+        }
+        Ok(())
+    }
+
+    /// Tries ever longer ends of the run, as the short ones are cheap.
+    fn remove_start(&mut self) -> Result<(), CampaignError> {
+        let case = self.pinned();
+        let (pieces, mut kept) = (pieces(&case), 2);
+        while kept < pieces.len() && !self.attempt(without(&case, &pieces[..pieces.len() - kept]))? {
+            kept += 1 + kept / 16;
+        }
+        Ok(())
+    }
+
+    /// Tries without each half of the pieces, then each quarter, and so on down to single ones.
+    fn remove_stretches(&mut self) -> Result<(), CampaignError> {
+        let mut length = pieces(&self.pinned()).len();
+        while length > 1 {
+            length = length.div_ceil(2);
+            let mut start = 0;
+            while self.has_budget() {
+                let case = self.pinned();
+                let (pieces, size) = (pieces(&case), self.size());
+                let Some(stretch) = pieces.get(start..).and_then(|rest| rest.chunks(length).next()) else { break };
+                self.attempt(without(&case, stretch))?;
+                start += if self.size() < size { 0 } else { length };
+            }
+        }
+        Ok(())
+    }
+
+    /// Shortens faults and removes delays that play no part.
+    fn simplify(&mut self) -> Result<(), CampaignError> {
+        self.attempt_change(|case| case.network.stall_limit = PATIENT_STALL_LIMIT)?;
+        for index in (0..self.best.faults.len()).rev() {
+            let change =
+                |case: &mut Case, change: &dyn Fn(&mut Fault)| case.faults.get_mut(index).into_iter().for_each(change);
+            self.attempt_change(|case| change(case, &plainer))?;
+            let lasts = self.best.faults.get(index).map_or(0, |fault| fault.lasts.min(self.best.duration));
+            self.lower(5, lasts, |case, lasts| change(case, &|fault| fault.lasts = lasts.max(100 * MICROSECOND)))?;
+        }
+        self.attempt_change(|case| case.sync = 0)?;
+        self.attempt_change(|case| case.load.think = 0)?;
+        self.attempt_change(|case| case.load.keys = 1)?;
+        self.attempt_change(|case| {
+            case.network = Network { fastest: case.network.slowest, shape: LatencyShape::Uniform, ..case.network }
+        })?;
+        self.lower(5, self.best.duration, |case, duration| case.duration = duration)?;
+        self.attempt_change(drop_late_turns)?;
+        self.attempt_change(|case| case.load.clients.retain(|client| client.schedule != Some(Vec::new())))?;
+        // If it fails before any operation, final ones cost nothing now and give it a verdict once it is fixed.
+        if self.result.operation_count() == 0 {
+            self.attempt_change(|case| case.load.finals = true)?;
+        }
+        Ok(())
+    }
+}
+
+/// The simplest fault of the same kind.
+fn plainer(fault: &mut Fault) {
+    match &mut fault.effect {
+        Effect::Partition { bridge, direction, flap, .. } => {
+            (*bridge, *direction, *flap) = (None, Direction::Both, None)
+        }
+        Effect::Delay { jitter, .. } => *jitter = false,
+        Effect::Crash { how, .. } => *how = if *how == Crash::TornWrites { Crash::PowerLoss } else { Crash::Kill },
+        Effect::Clock { drift_percent, .. } => *drift_percent = 0,
+        _ => {}
+    }
+}
