@@ -1,138 +1,142 @@
 //! Campaigns through the command line: what they cost, how they scale, and how soon they find each planted bug.
 //!
-//! `cargo bench --bench campaigns`, or one table with `-- costs`, `-- bugs` or `-- search`.
+//! `cargo bench --bench campaigns`, or one table with `-- costs`, `-- bugs` or `-- search`. `--only TEXT` keeps the
+//! bugs whose names contain that text, and `--seed N` fixes the first of the seeds.
 
 mod support;
 
-use std::process::Command;
 use std::time::Instant;
 
 use serde_json::Value;
-use support::timed;
+use support::{Arguments, Measured, measure};
 
 const SEEDS: u64 = 10;
-/// A search that has not failed after this many runs, some 20 s, counts as having taken that long.
-const GIVE_UP: u64 = 5000;
+/// No bug may take longer to find.
+const GIVE_UP_SECONDS: f64 = 60.0;
 /// The strategies are compared on the bugs that take the uniform one longer than this many seconds.
 const HARD: f64 = 0.25;
 
-/// The command's JSON, its CPU seconds and its wall seconds.
-fn ruckus(arguments: &str) -> (Value, f64, f64) {
-    let (folder, began) = (tempfile::tempdir().unwrap(), Instant::now());
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ruckus"));
-    let (output, cpu) =
-        timed(|| command.args(arguments.split(' ')).arg("--json").current_dir(&folder).output().unwrap());
-    (serde_json::from_slice(&output.stdout).unwrap(), cpu, began.elapsed().as_secs_f64())
+/// Runs a command in a folder of its own.
+fn ruckus(arguments: &str) -> Measured {
+    measure(tempfile::tempdir().unwrap().path(), arguments.split_whitespace())
 }
 
 fn messages(result: &Value) -> f64 {
     result["messages"].as_object().unwrap().values().filter_map(Value::as_f64).sum()
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+    values.get(values.len() / 2).map_or(f64::NAN, |upper| upper.midpoint(values[(values.len() - 1) / 2]))
 }
 
 fn most(values: impl IntoIterator<Item = f64>) -> f64 {
     values.into_iter().fold(0.0, f64::max)
 }
 
-fn costs() {
+fn costs(seed: u64) {
+    const RUNS: f64 = 4000.0;
     println!("| Path | Measured |\n|---|---|");
     for workload in ["ricart-agrawala", "maekawa"] {
-        let (default, cpu, alone) = ruckus(&format!("run {workload} --runs 4000 --jobs 1"));
-        let (_, empty, _) =
-            ruckus(&format!("run {workload} --runs 4000 --jobs 1 --nodes 2 --faults none --duration 0s"));
-        let (long, long_cpu, _) = ruckus(&format!("run {workload} --runs 120 --jobs 1 --duration 30s --faults none"));
-        let bare = long_cpu / messages(&long) * messages(&default);
-        println!("| {workload}: runs per second on one core | {:.0} |", 4000.0 / cpu);
-        println!(
-            "| {workload}: a run of two nodes and one turn each, as a share of a default run | {:.0}% |",
-            100.0 * empty / cpu
-        );
-        println!(
-            "| {workload}: CPU beyond what the same messages cost in long runs | {:.0}% |",
-            100.0 * (1.0 - bare / cpu)
-        );
-        let (.., together) = ruckus(&format!("run {workload} --runs 4000 --jobs 2 --seed {}", default["seed"]));
-        println!("| {workload}: two workers over one | {:.2} times |", alone / together);
-    }
-    let (large, cpu, _) = ruckus("run ricart-agrawala --nodes 100 --runs 10 --jobs 1");
-    println!("| a 100-node Ricart–Agrawala run of {:.0} messages | {:.2} s |", messages(&large) / 10.0, cpu / 10.0);
-    let long = |length| {
-        ruckus(&format!("run maekawa --nodes 5 --clients 5 --runs 1 --faults none --latency 1ms..10ms --think 0s --hold 5ms --duration {length}")).1
-    };
-    let (short, long) = (long("6m"), long("1h"));
-    println!(
-        "| an hour of simulated time over six minutes, with its report | {long:.1} s over {short:.2} s, {:.1} times |",
-        long / short
-    );
-}
-
-fn planted() -> Vec<String> {
-    let of = |workload: &Value| {
-        let name = |value: &Value| value["name"].as_str().unwrap().to_owned();
-        workload["bugs"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|bug| format!("{} --bug {}", name(workload), name(bug)))
-            .collect::<Vec<_>>()
-    };
-    ruckus("list").0.as_array().unwrap().iter().flat_map(of).collect()
-}
-
-fn hunt(bug: &str, seed: u64, more: &str) -> (Value, f64, f64) {
-    ruckus(&format!("run {bug} --seed {seed} --jobs 1 --runs {GIVE_UP} {more}"))
-}
-
-fn bugs(seeds: &[u64]) {
-    println!(
-        "| Bug | Found | CPU s to find: median | most | to shrink: most | Faults: most | Operations: median | most |\n{}",
-        "|---".repeat(8) + "|"
-    );
-    for bug in planted() {
-        let (mut finds, mut shrinks, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-        for &seed in seeds {
-            let ((_, find, _), (result, both, _)) =
-                (hunt(&bug, seed, "--no-shrink"), hunt(&bug, seed, "--search feedback"));
-            finds.push(find);
-            shrinks.push(both - find);
-            failures.extend(result["failures"].get(0).cloned());
-        }
-        let sizes = |field: &str| failures.iter().filter_map(|failure| failure[field].as_f64()).collect::<Vec<_>>();
-        let (found, find, operations) = (failures.len(), median(finds.clone()), median(sizes("operations")));
-        let [longest, shrink, faults, largest] = [finds, shrinks, sizes("faults"), sizes("operations")].map(most);
-        println!("| {bug} | {found} | {find:.2} | {longest:.2} | {shrink:.1} | {faults} | {operations} | {largest} |");
-    }
-}
-
-fn search(seeds: &[u64]) {
-    println!(
-        "| Bug: median CPU s to the first failure | uniform | swarm | aimed | feedback | uniform over feedback |\n{}",
-        "|---".repeat(6) + "|"
-    );
-    for bug in planted() {
-        let time = |search| {
-            median(seeds.iter().map(|&seed| hunt(&bug, seed, &format!("--no-shrink --search {search}")).1).collect())
+        let campaign = |more: &str| {
+            let began = Instant::now();
+            (ruckus(&format!("run {workload} --seed {seed} --runs {RUNS} {more}")), began.elapsed().as_secs_f64())
         };
-        let uniform = time("uniform");
+        let ((default, alone), (_, together)) = (campaign("--jobs 1"), campaign("--jobs 2"));
+        let (empty, _) = campaign("--jobs 1 --nodes 2 --faults none --duration 0s");
+        let (pace, share) = (RUNS / default.seconds, 100.0 * empty.seconds / default.seconds);
+        println!("| {workload}: runs per second on one core | {pace:.0} |");
+        println!("| {workload}: a run of two nodes and one turn each, as a share of a default run | {share:.0}% |");
+        println!("| {workload}: two workers over one, in wall time | {:.2} times |", alone / together);
+    }
+    let large = ruckus(&format!("run ricart-agrawala --seed {seed} --nodes 100 --clients 100 --runs 10 --jobs 1"));
+    let (sent, seconds) = (messages(&large.result) / 10.0, large.seconds / 10.0);
+    println!("| A 100-node Ricart–Agrawala run of {sent:.0} messages | {seconds:.2} s |");
+    let saturated = "--nodes 5 --clients 5 --runs 1 --faults none --latency 1ms..10ms --think 0s --hold 5ms";
+    for (what, bug) in [("An hour over six minutes, with its report", ""), ("The same, shrunk", "--bug priority-by-id")]
+    {
+        let [short, long] = ["6m", "1h"]
+            .map(|length| ruckus(&format!("run maekawa --seed {seed} {saturated} --duration {length} {bug}")));
+        let (time, memory) = (long.seconds / short.seconds, long.megabytes / short.megabytes);
+        let (seconds, megabytes) = (long.seconds, long.megabytes);
+        println!("| {what} | {seconds:.1} s, {time:.1} times; {megabytes:.0} MB, {memory:.1} times |");
+    }
+}
+
+fn planted(only: &str) -> Vec<String> {
+    let name = |value: &Value| value["name"].as_str().unwrap().to_owned();
+    let of = |workload: &Value| {
+        let bugs = workload["bugs"].as_array().unwrap().iter();
+        bugs.map(|bug| format!("{} --bug {}", name(workload), name(bug))).collect::<Vec<_>>()
+    };
+    ruckus("list").result.as_array().unwrap().iter().flat_map(of).filter(|bug| bug.contains(only)).collect()
+}
+
+fn hunt(bug: &str, seed: u64, limit: f64, more: &str) -> Measured {
+    ruckus(&format!("run {bug} --seed {seed} --jobs 1 --time {:.0}ms {more}", 1e3 * limit))
+}
+
+/// CPU seconds to the first failure and its report, or infinity if there was none within `limit` seconds.
+fn time_to_find(bug: &str, seed: u64, limit: f64, search: &str) -> f64 {
+    let found = hunt(bug, seed, limit, &format!("--no-shrink --search {search}"));
+    if found.result["verdict"] == "invalid" { found.seconds } else { f64::INFINITY }
+}
+
+fn bugs(bugs: &[String], seeds: &[u64]) {
+    println!(
+        "| Bug | Found | CPU s to find: median | most | to shrink: most | Faults: most | Operations: median | most |"
+    );
+    println!("{}|", "|---".repeat(8));
+    for bug in bugs {
+        let finds: Vec<f64> = seeds.iter().map(|&seed| time_to_find(bug, seed, GIVE_UP_SECONDS, "feedback")).collect();
+        let found = seeds.iter().zip(&finds).filter(|(_, find)| find.is_finite());
+        let shrunk: Vec<_> = found.map(|(&seed, find)| (hunt(bug, seed, 2.0 * GIVE_UP_SECONDS, ""), find)).collect();
+        let sizes = |field| shrunk.iter().map(move |(run, _)| run.result["failures"][0][field].as_f64().unwrap());
+        let (find, longest) = (median(finds.clone()), most(finds.clone()));
+        let shrink = most(shrunk.iter().map(|(run, find)| run.seconds - *find));
+        let (faults, usual, largest) = (most(sizes("faults")), median(sizes("operations")), most(sizes("operations")));
+        let found = shrunk.len();
+        println!("| {bug} | {found} | {find:.2} | {longest:.2} | {shrink:.1} | {faults} | {usual} | {largest} |");
+    }
+}
+
+/// The median time to find, or `None` as soon as that is known to be over `limit`.
+fn median_to_find(bug: &str, seeds: &[u64], limit: f64, search: &str) -> Option<f64> {
+    let mut times = Vec::new();
+    for &seed in seeds {
+        times.push(time_to_find(bug, seed, limit, search));
+        if 2 * times.iter().filter(|time| time.is_infinite()).count() > seeds.len() {
+            return None;
+        }
+    }
+    // If exactly half were cut short, the true median is no lower than this.
+    Some(median(times.into_iter().map(|time| if time.is_finite() { time } else { limit })))
+}
+
+fn search(bugs: &[String], seeds: &[u64]) {
+    println!("| Bug | uniform | swarm | aimed | feedback | uniform over feedback |\n{}|", "|---".repeat(6));
+    for bug in bugs {
+        let feedback = median_to_find(bug, seeds, GIVE_UP_SECONDS, "feedback").unwrap_or(f64::NAN);
+        let cell = |search, times_feedback: f64| {
+            let limit = (times_feedback * feedback).max(6.0);
+            median_to_find(bug, seeds, limit, search).map_or(("over ", limit), |time| ("", time))
+        };
+        let (bound, uniform) = cell("uniform", 12.0);
         if uniform > HARD {
-            let [swarm, aimed, feedback] = ["swarm", "aimed", "feedback"].map(time);
-            println!("| {bug} | {uniform:.2} | {swarm:.2} | {aimed:.2} | {feedback:.2} | {:.1} |", uniform / feedback);
+            let [swarm, aimed] = ["swarm", "aimed"].map(|it| cell(it, 4.0)).map(|(over, it)| format!("{over}{it:.2}"));
+            let ratio = uniform / feedback;
+            println!("| {bug} | {bound}{uniform:.2} | {swarm} | {aimed} | {feedback:.2} | {bound}{ratio:.1} |");
         }
     }
 }
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let seeds: Vec<u64> = (0..SEEDS).map(|_| fastrand::u32(..).into()).collect();
-    let tables: [(&str, &dyn Fn()); 3] =
-        [("costs", &costs), ("bugs", &|| bugs(&seeds)), ("search", &|| search(&seeds))];
-    for (name, table) in tables.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name))
-    {
-        println!("\n{name}\n");
-        table();
-    }
+    let arguments = Arguments::read();
+    let (seed, planted) = (arguments.seed(), planted(arguments.value("--only").unwrap_or_default()));
+    let seeds: Vec<u64> = (seed..seed + SEEDS).collect();
+    arguments.run_parts(
+        seed,
+        &[("costs", &|| costs(seed)), ("bugs", &|| bugs(&planted, &seeds)), ("search", &|| search(&planted, &seeds))],
+    );
 }

@@ -10,6 +10,8 @@
 #[path = "../../tests/checker/generate.rs"]
 mod generate;
 mod peer;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::fs::File;
 use std::hint::black_box;
@@ -20,11 +22,10 @@ use std::process::Command;
 use fastrand::Rng;
 use generate::Values::{Drifting, Few, Unique};
 use generate::{Shape, Values, events, simulate, spoil};
-use nix::sys::resource::{Resource, UsageWho, getrusage, setrlimit};
-use nix::sys::time::TimeValLike;
+use nix::sys::resource::{Resource, setrlimit};
 use ruckus::check::{Options, Verdict, check};
 use ruckus::history::{Event, History, write_jsonl};
-use serde_json::Value;
+use support::{Arguments, measure, timed};
 
 const PEER_SECONDS: u64 = 10;
 /// A few seconds of search.
@@ -101,8 +102,8 @@ struct Bench {
 }
 
 fn main() {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    if let [flag, model, file] = &arguments[..]
+    let arguments = Arguments::read();
+    if let [flag, model, file] = &arguments.0[..]
         && flag == "--as-peer"
     {
         setrlimit(Resource::RLIMIT_CPU, PEER_SECONDS, PEER_SECONDS).unwrap();
@@ -110,34 +111,23 @@ fn main() {
         let (valid, seconds) = fastest(&check);
         return println!("{valid} {seconds}");
     }
-    let seed =
-        arguments.iter().skip_while(|argument| *argument != "--seed").nth(1).map_or(1, |seed| seed.parse().unwrap());
-    let bench = Bench { folder: tempfile::tempdir().unwrap(), seed };
-    let parts = [
-        ("peer", Bench::peer as fn(&Bench)),
-        ("models", Bench::models),
-        ("formats", Bench::formats),
-        ("hard", Bench::hard),
-    ];
-    let named = |name: &str| arguments.iter().any(|argument| argument == name);
-    for (name, part) in parts.iter().filter(|(name, _)| named(name) || !parts.iter().any(|(other, _)| named(other))) {
-        println!("\n## {name}, seed {seed}\n");
-        part(&bench);
-    }
-}
-
-fn cpu_seconds(of: UsageWho) -> f64 {
-    let usage = getrusage(of).unwrap();
-    (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6
+    let bench = Bench { folder: tempfile::tempdir().unwrap(), seed: arguments.seed() };
+    arguments.run_parts(
+        bench.seed,
+        &[
+            ("peer", &|| bench.peer()),
+            ("models", &|| bench.models()),
+            ("formats", &|| bench.formats()),
+            ("hard", &|| bench.hard()),
+        ],
+    );
 }
 
 /// The best of as many runs as fit in a tenth of a second.
 fn fastest<T>(work: &dyn Fn() -> T) -> (T, f64) {
     let (mut total, mut best) = (0.0, f64::MAX);
     loop {
-        let started = cpu_seconds(UsageWho::RUSAGE_SELF);
-        let result = black_box(work());
-        let seconds = cpu_seconds(UsageWho::RUSAGE_SELF) - started;
+        let (result, seconds) = timed(|| black_box(work()));
         (total, best) = (total + seconds, best.min(seconds));
         if total > 0.1 {
             return (result, best);
@@ -156,24 +146,9 @@ impl Run {
     /// The best of `runs`.
     fn of(file: &Path, model: &str, runs: usize) -> Run {
         let once = |_| {
-            let mut command = Command::new("time");
-            command.args([
-                "-f",
-                "%M",
-                env!("CARGO_BIN_EXE_ruckus"),
-                "check",
-                "--json",
-                "--time-limit",
-                "1h",
-                "--model",
-                model,
-            ]);
-            let started = cpu_seconds(UsageWho::RUSAGE_CHILDREN);
-            let output = command.arg(file).output().expect("GNU time is installed");
-            let seconds = cpu_seconds(UsageWho::RUSAGE_CHILDREN) - started;
-            let kilobytes: f64 = String::from_utf8_lossy(&output.stderr).lines().last().unwrap().parse().unwrap();
-            let result: Value = serde_json::from_slice(&output.stdout).unwrap();
-            Run { verdict: result["verdict"].as_str().unwrap().to_owned(), seconds, megabytes: kilobytes * 1.024e-3 }
+            let run = measure(".".as_ref(), ["check", "--time-limit", "1h", "--model", model, file.to_str().unwrap()]);
+            let verdict = run.result["verdict"].as_str().unwrap().to_owned();
+            Run { verdict, seconds: run.seconds, megabytes: run.megabytes }
         };
         (0..runs).map(once).min_by(|one, other| one.seconds.total_cmp(&other.seconds)).unwrap()
     }

@@ -1,6 +1,6 @@
 //! CPU per protocol message in ruckus, `turmoil::Sim` and madsim, for the same node source.
 //!
-//! `cargo bench --bench simulation`. Add `-- --madsim` to build and include madsim, which needs a build of its own.
+//! `cargo bench --bench simulation`. It first builds madsim's side, which needs flags of its own.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -21,12 +21,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use ruckus::{Campaign, Host, Model, Op, OpError, Spec, Value, Workload};
-use support::timed;
+use support::{Arguments, timed};
 use tokio::sync::mpsc;
 
 const HOLD: Duration = Duration::from_millis(2);
 const LATENCY: std::ops::RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_millis(10);
-const ROUNDS: u64 = 3;
+const ROUNDS: u64 = 5;
 
 struct Shape {
     name: &'static str,
@@ -105,15 +105,9 @@ fn madsim(shape: &Shape, seed: u64) -> f64 {
 }
 
 fn main() {
-    let has_madsim = std::env::args().any(|argument| argument == "--madsim");
-    if has_madsim {
-        let mut build = Command::new(env!("CARGO"));
-        build
-            .args(["build", "--release", "--target-dir", "target"])
-            .current_dir(MADSIM)
-            .env("RUSTFLAGS", "--cfg madsim");
-        assert!(build.status().unwrap().success());
-    }
+    let mut build = Command::new(env!("CARGO"));
+    build.args(["build", "--release", "--target-dir", "target"]).current_dir(MADSIM).env("RUSTFLAGS", "--cfg madsim");
+    assert!(build.status().unwrap().success());
     let shape = |name, nodes, think, length| Shape {
         name,
         nodes,
@@ -129,12 +123,11 @@ fn main() {
     ];
     println!("µs of CPU per message, the least of {ROUNDS} rounds\n");
     println!("| Shape | ruckus | turmoil::Sim | madsim | times turmoil | times madsim |\n|---|---|---|---|---|---|");
-    let (first_seed, mut products) = (fastrand::u64(..1 << 32), [1.0, 1.0]);
+    let (first_seed, mut products) = (Arguments::read().seed(), [1.0, 1.0]);
     for shape in &shapes {
         let mut least = [f64::NAN; 3];
         for seed in first_seed..first_seed + ROUNDS {
-            let round =
-                [ruckus(shape, seed), turmoil(shape, seed), if has_madsim { madsim(shape, seed) } else { f64::NAN }];
+            let round = [ruckus(shape, seed), turmoil(shape, seed), madsim(shape, seed)];
             least = std::array::from_fn(|index| least[index].min(round[index] * 1e6));
         }
         let [ours, turmoil, madsim] = least;

@@ -1,6 +1,7 @@
 //! Decides whether one run kept every property. It runs in the run's own process, and never learns which bug is on.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,7 @@ use crate::check::{self, Verdict, Witness};
 use crate::history::{Event, EventKind, History, Operation};
 use crate::model::{BuiltIn, Rules};
 use crate::report::text::duration;
-use crate::sim::case::{Case, SECOND, Turn};
+use crate::sim::case::{Case, SECOND, Turn, lingering};
 use crate::sim::{Exchange, Fired, Observed};
 use crate::trace::Trace;
 use crate::workload::Spec;
@@ -59,7 +60,7 @@ pub(crate) struct RunResult {
     pub last_host: String,
     /// By name: each operation's outcome and latency.
     pub operations: BTreeMap<String, Vec<(EventKind, u64)>>,
-    /// The turns that each client took.
+    /// The turns that each client took, if the run failed, reached a label or was watched.
     pub turns: Vec<Vec<Turn>>,
     pub moments: BTreeMap<String, u32>,
     pub labels: Vec<(String, u64)>,
@@ -140,9 +141,9 @@ pub(super) fn ended(operation: &Operation) -> Option<u64> {
     operation.completed()?.time
 }
 
-pub(super) fn judge(spec: &Spec, case: &Case, observed: Observed, keep_detail: bool) -> Result<RunResult, String> {
+pub(super) fn judge(spec: &Spec, case: &Case, observed: &mut Observed, keep_detail: bool) -> Result<RunResult, String> {
     let history = History::from_events(&observed.events).map_err(|error| error.to_string())?;
-    let judgement = properties(spec, case, &observed, &history)?;
+    let judgement = properties(spec, case, observed, &history)?;
     let (end, mut operations) = (observed.trace.end, BTreeMap::<String, Vec<_>>::new());
     for operation in history.operations() {
         let sample = (operation.outcome(), ended(&operation).unwrap_or(end) - began(&operation));
@@ -151,19 +152,20 @@ pub(super) fn judge(spec: &Spec, case: &Case, observed: Observed, keep_detail: b
             None => drop(operations.insert(operation.f().to_owned(), vec![sample])),
         }
     }
+    let needs_turns = keep_detail || judgement.finding().is_some() || !observed.labels.is_empty();
     Ok(RunResult {
-        turns: observed.turns,
+        turns: if needs_turns { take(&mut observed.turns) } else { Vec::new() },
         judgement,
         digest: observed.digest,
         end,
         steps: observed.steps,
         last_host: observed.trace.hosts[observed.last_host].clone(),
         operations,
-        moments: observed.moments,
-        labels: observed.labels,
-        sequences: observed.sequences,
-        fired: observed.fired,
-        detail: keep_detail.then_some(Detail { events: observed.events, trace: observed.trace }),
+        moments: take(&mut observed.moments),
+        labels: take(&mut observed.labels),
+        sequences: take(&mut observed.sequences),
+        fired: take(&mut observed.fired),
+        detail: keep_detail.then(|| Detail { events: take(&mut observed.events), trace: take(&mut observed.trace) }),
     })
 }
 
@@ -187,7 +189,7 @@ fn properties(spec: &Spec, case: &Case, observed: &Observed, history: &History) 
     if safety.kind().is_some() {
         return Ok(safety);
     }
-    let lateness = liveness(spec, case, observed, history).or_else(|| starvation(spec, case, &observed.trace, history));
+    let lateness = liveness(spec, case, observed, history).or_else(|| starvation(spec, case, observed, history));
     Ok(lateness.map_or(safety, Judgement::Failed))
 }
 
@@ -251,10 +253,12 @@ fn liveness(spec: &Spec, case: &Case, observed: &Observed, history: &History) ->
 }
 
 /// Finds a request that waited, with no fault about, while one other client was served too many times.
-fn starvation(spec: &Spec, case: &Case, trace: &Trace, history: &History) -> Option<Finding> {
-    let limit = spec.overtaking_limit?;
-    let calm = trace.faults.iter().map(|fault| fault.end + RECOVERY).max().unwrap_or(0);
+fn starvation(spec: &Spec, case: &Case, observed: &Observed, history: &History) -> Option<Finding> {
+    let (limit, trace) = (spec.overtaking_limit?, &observed.trace);
     let grace = GRACE_LATENCIES * (case.network.slowest + case.sync);
+    let last_fault = trace.faults.iter().map(|fault| fault.end).max();
+    let lingering = lingering(observed.fired.iter().map(|fired| &case.faults[fired.fault]));
+    let calm = last_fault.map_or(0, |end| end + lingering + RECOVERY + grace);
     let operations: Vec<Operation> = history.operations().collect();
     operations.iter().find_map(|waiting| {
         let (from, until) = (calm.max(began(waiting) + grace), ended(waiting).unwrap_or(trace.end));

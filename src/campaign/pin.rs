@@ -23,7 +23,7 @@ pub(super) fn pin(spec: &Spec, case: &Case, result: &RunResult) -> Case {
     // Without the holder before it, a turn holds its lock for longer until a pinned release. A lease might not allow that.
     let may_hold_long = spec.timeout.is_none() && spec.faults.contains(&FaultKind::Pause);
     let kept = if may_hold_long { usize::MAX } else { 1 };
-    let pin_turn = |turn: &Turn| Turn { number: turn.number, at: turn.at.iter().copied().take(kept).collect() };
+    let pin_turn = |turn: &Turn| Turn { at: turn.at.iter().copied().take(kept).collect(), ..*turn };
     let mut pinned = Case { recorded: None, ..case.clone() };
     pinned.load.round = None;
     for (client, turns) in pinned.load.clients.iter_mut().zip(&result.turns) {

@@ -63,7 +63,7 @@ impl Runner {
             Ok(result) => return Ok(result),
             Err(death) => death,
         };
-        let Ok(mut result) = self.ask(case, Watch { stop_before: Some(step), ..watch })? else {
+        let Ok(mut result) = self.ask(case, Watch { stop_before: Some(step), history: true, ..watch })? else {
             return Err(CampaignError::bench_failed(format!("one case died in two ways. {}", super::trust::CAUSES)));
         };
         let (kind, what) = describe(&ending);

@@ -72,9 +72,9 @@ pub(super) fn serve<W: Workload>() -> ! {
 fn run_one<W: Workload>(socket: &mut UnixStream) {
     match receive::<(Case, Watch)>(socket) {
         Ok((case, watch)) => {
-            let (spec, observed) = sim::run::<W>(&case, watch);
+            let (spec, mut observed) = sim::run::<W>(&case, watch);
             let judged = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                judge(&spec, &case, observed, watch.trace || watch.history)
+                judge(&spec, &case, &mut observed, watch.trace || watch.history)
             }));
             let reply = match judged {
                 Ok(Ok(result)) => Reply::Result(Box::new(result)),
@@ -85,6 +85,8 @@ fn run_one<W: Workload>(socket: &mut UnixStream) {
                 }
             };
             let _ = send(socket, &reply);
+            // The process is about to exit.
+            std::mem::forget((observed, reply));
         }
         Err(_) => sys::progress().last.store(1, Relaxed),
     }

@@ -14,7 +14,7 @@ use crate::history::value::shorten;
 use crate::history::{self, History, Keys, ReadOptions};
 use crate::model::Model;
 use crate::report::text::printable;
-use crate::report::{Batch, RunReport};
+use crate::report::{Batch, Contents, RunReport};
 
 /// The text names this many keys or witness operations; `--json` has all.
 const LISTED: usize = 12;
@@ -84,7 +84,7 @@ struct Unchecked {
 
 pub(super) fn execute(arguments: Arguments, json: bool) -> Result<Exit, Stop> {
     let mut exits = Vec::new();
-    let mut reports = arguments.out.as_deref().map(|out| Batch::new(out, &arguments.files));
+    let mut reports = arguments.out.as_deref().map(|out| Batch::new(out, &arguments.files, Contents::Report));
     for path in &arguments.files {
         let result = judge(path, &arguments);
         let report = reports.as_mut().map_or(Ok(None), |reports| report(reports, path, &result))?;

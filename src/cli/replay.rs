@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Exit, Stop, program, say};
 use crate::campaign::{Replayed, Runner, Subject, find_cases, load_case, replay};
 use crate::report::text::{indented, printable, replay_command};
-use crate::report::{CASE, Contents, Entry, Index, new_subfolder, prepare_folder};
+use crate::report::{Batch, CASE, Contents};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -40,42 +40,32 @@ pub(super) fn execute(arguments: Arguments, subjects: &[Subject], json: bool) ->
             Err(error) => cases.push((path.clone(), Some(error.into()))),
         }
     }
-    let (paths, is_single): (Vec<_>, _) = (cases.iter().map(|(path, _)| path.clone()).collect(), cases.len() == 1);
-    let contents = if is_single { Contents::Replay } else { Contents::Report };
-    // An earlier report stays until there is something to replace it, so that a mistyped name loses nothing.
-    let mut prepared = None;
-    let (mut exit, mut entries) = (Exit::Held, Vec::new());
+    let paths: Vec<_> = cases.iter().map(|(path, _)| path.clone()).collect();
+    let contents = if paths.len() == 1 { Contents::Replay } else { Contents::Report };
+    let mut reports = arguments.out.as_deref().map(|out| Batch::new(out, &paths, contents));
+    let mut exit = Exit::Held;
     for (path, missing) in cases {
-        let mut entry =
-            Entry { name: path.display().to_string(), verdict: None, explanation: String::new(), folder: None };
+        let name = path.display().to_string();
         let judged = missing.map_or_else(|| run_case(&path, &arguments, subjects), Err).and_then(|replayed| {
-            if let (Some(out), None) = (&arguments.out, &prepared) {
-                prepared = Some(prepare_folder(Some(out), "replay", contents, &paths).map_err(Stop::bad_input)?);
-            }
-            let page = prepared.as_deref().map(|out| write(out, is_single, &replayed, &mut entry)).transpose()?;
+            let page = reports.as_mut().map(|reports| write(reports, &path, &replayed)).transpose()?;
             Ok((replayed, page))
         });
         exit = exit.max(match judged {
             Ok((replayed, page)) => {
-                print(&entry.name, &replayed, page, &arguments, json)?;
-                (entry.verdict, entry.explanation) =
-                    (Some(replayed.judgement.verdict()), replayed.judgement.explanation().into());
+                print(&name, &replayed, page, &arguments, json)?;
                 Exit::from(replayed.judgement.verdict())
             }
             Err(stop) => {
                 match json {
-                    true => say(json!({"case": entry.name, "verdict": "error", "reason": stop.message}))?,
+                    true => say(json!({"case": name, "verdict": "error", "reason": stop.message}))?,
                     false => eprintln!("error: {}", indented(&stop.message, 2).trim()),
                 }
-                entry.explanation = stop.message;
+                reports.iter_mut().for_each(|reports| reports.skip(&path, None, &stop.message));
                 stop.exit
             }
         });
-        entries.push(entry);
     }
-    if let Some(out) = prepared.filter(|_| !is_single) {
-        Index { entries }.write(&out).map_err(Stop::bench_failed)?;
-    }
+    reports.map(Batch::finish).transpose().map_err(Stop::bench_failed)?;
     Ok(exit)
 }
 
@@ -92,11 +82,10 @@ fn run_case(path: &Path, arguments: &Arguments, subjects: &[Subject]) -> Result<
 }
 
 /// Returns the page's path.
-fn write(out: &Path, is_single: bool, replayed: &Replayed, entry: &mut Entry) -> Result<PathBuf, Stop> {
-    if !is_single {
-        entry.folder = Some(new_subfolder(out, &replayed.case.workload).map_err(Stop::bench_failed)?);
-    }
-    let folder = entry.folder.as_ref().map_or(out.to_owned(), |name| out.join(name));
+fn write(reports: &mut Batch, path: &Path, replayed: &Replayed) -> Result<PathBuf, Stop> {
+    let (name, judgement) = (&replayed.case.workload, &replayed.judgement);
+    let folder =
+        reports.folder_for(path, name, judgement.verdict(), judgement.explanation()).map_err(Stop::bad_input)?;
     Ok(replayed.write(&folder, replay_command(&program(), &folder.join(CASE)))?)
 }
 

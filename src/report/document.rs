@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::costs::Costs;
 use super::folder::DATA;
-use super::{CampaignReport, Comparison, Index, RunReport};
+use super::index::Index;
+use super::{CampaignReport, Comparison, RunReport};
 
 const VERSION: u32 = 1;
 pub(super) const RUN: &str = "ruckus-run";

@@ -16,28 +16,41 @@ use crate::check::Verdict;
 pub(crate) struct Batch<'a> {
     out: &'a Path,
     files: &'a [PathBuf],
+    contents: Contents,
     /// An earlier report stays until there is something to replace it, so that a mistyped file name loses nothing.
     prepared: bool,
     index: Index,
 }
 
 impl<'a> Batch<'a> {
-    pub(crate) fn new(out: &'a Path, files: &'a [PathBuf]) -> Self {
-        Batch { out, files, prepared: false, index: Index { entries: Vec::new() } }
+    pub(crate) fn new(out: &'a Path, files: &'a [PathBuf], contents: Contents) -> Self {
+        Batch { out, files, contents, prepared: false, index: Index { entries: Vec::new() } }
     }
 
     /// Writes a file's report, and returns the page's path.
     pub(crate) fn add(&mut self, file: &Path, report: &RunReport) -> io::Result<PathBuf> {
-        if !std::mem::replace(&mut self.prepared, true) {
-            prepare_folder(Some(self.out), "", Contents::Report, self.files)?;
+        let (name, description) = (file.file_stem().unwrap_or_default().to_string_lossy(), &report.description);
+        report.write(self.folder_for(file, &name, description.verdict, &description.explanation)?)
+    }
+
+    /// Lists a file, and returns the folder for its report.
+    pub(crate) fn folder_for(
+        &mut self,
+        file: &Path,
+        name: &str,
+        verdict: Verdict,
+        reason: &str,
+    ) -> io::Result<PathBuf> {
+        if !self.prepared {
+            prepare_folder(Some(self.out), "", self.contents, self.files)?;
+            self.prepared = true;
         }
         if self.files.len() == 1 {
-            return report.write(self.out);
+            return Ok(self.out.to_owned());
         }
-        let folder = new_subfolder(self.out, &file.file_stem().unwrap_or_default().to_string_lossy())?;
-        let page = report.write(self.out.join(&folder))?;
-        self.list(file, Some(report.description.verdict), &report.description.explanation, Some(folder));
-        Ok(page)
+        let folder = new_subfolder(self.out, name)?;
+        self.list(file, Some(verdict), reason, Some(folder.clone()));
+        Ok(self.out.join(folder))
     }
 
     /// Lists a file that has no report, and why.
@@ -59,13 +72,13 @@ impl<'a> Batch<'a> {
 /// Several reports, each in a subfolder.
 #[derive(Serialize, JsonSchema, Template)]
 #[template(path = "index.html", config = "src/report/askama.toml")]
-pub(crate) struct Index {
+pub(super) struct Index {
     pub(crate) entries: Vec<Entry>,
 }
 
 /// One file that was judged.
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Entry {
+pub(super) struct Entry {
     /// The file's path.
     pub(crate) name: String,
     /// Absent if the file could not be judged.

@@ -33,5 +33,5 @@ pub use campaign::{Budget, CampaignReport, CaseResult, Ending, Failure, RunTally
 pub(crate) use campaign::{Comparison, Merger};
 pub use document::{Digest, schema};
 pub(crate) use folder::{CASE, Contents, HISTORY, new_subfolder, prepare_folder, write_atomically};
-pub(crate) use index::{Batch, Entry, Index};
+pub(crate) use index::Batch;
 pub use run::{Description, RunReport};

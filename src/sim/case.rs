@@ -97,6 +97,9 @@ pub(crate) struct Turn {
     pub number: u32,
     /// When each operation begins, unless the one before it ends later. Any further ones come after drawn pauses.
     pub at: Vec<u64>,
+    /// With this it is not drawn, but is the workload's final turn at that place, counted from 0.
+    #[serde(rename = "final")]
+    pub final_place: Option<usize>,
 }
 
 impl Turn {
@@ -323,6 +326,12 @@ impl Effect {
         };
         kind.name()
     }
+}
+
+/// For how long after these faults have ended a packet that they delayed may still be on its way.
+pub(crate) fn lingering<'a>(faults: impl IntoIterator<Item = &'a Fault>) -> u64 {
+    let extra = |fault: &Fault| if let Effect::Delay { extra, .. } = fault.effect { extra } else { 0 };
+    faults.into_iter().map(extra).fold(0, u64::saturating_add).min(u64::MAX / 8)
 }
 
 impl When {

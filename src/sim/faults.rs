@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::agenda::{Agenda, Due};
-use super::case::{Case, Crash, Direction, Effect, Fault, Links, When, Who};
+use super::case::{Case, Crash, Direction, Effect, Fault, Links, When, Who, lingering};
 use super::recorder::{Cue, Fired};
 use super::wire::Impairment;
 use super::world::{Skew, World};
@@ -105,6 +105,8 @@ impl World {
             Change::HealAll => {
                 self.faults.are_healed = true;
                 (0..self.faults.planned.len()).for_each(|index| self.end_fault(index));
+                let fired = self.faults.fired.iter().map(|fired| &self.faults.planned[fired.fault]);
+                self.agenda.at(self.deadline + lingering(fired), Due::Deadline);
             }
         }
     }

@@ -11,7 +11,7 @@ use tokio::runtime::{Builder, LocalOptions, LocalRuntime};
 
 use super::case::MILLISECOND;
 use super::recorder::Breakdown;
-use super::world::alive;
+use super::world::{World, alive, with_world};
 
 /// Longer than any run.
 const NEVER: std::time::Duration = std::time::Duration::from_secs(365 * 24 * 3600);
@@ -52,6 +52,7 @@ impl Process {
             // tokio sleeps for whole milliseconds from now, which would make a timer depend on when it last woke.
             Some(next_timer) => Poll::Ready(next_timer - (next_timer - self.born) % MILLISECOND),
             None => {
+                with_world(World::wake_sleepers);
                 SCHEDULER.set(Some(context.waker().clone()));
                 Poll::Pending
             }

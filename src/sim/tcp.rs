@@ -328,9 +328,10 @@ impl World {
             self.recorder.message_arrived(message, self.agenda.now, paused);
         }
         receiver.saw_fin = bytes.is_empty();
-        receiver.reader.take().into_iter().for_each(Waker::wake);
+        let (host, reader) = (receiver.host, receiver.reader.take());
         let flags = if bytes.is_empty() { kernel::FIN } else { kernel::DATA };
         self.kernels.deliver_tcp(receiver.remote, receiver.local, flags, sequence, bytes);
+        self.wake_inside(host, reader);
         self.collect_if_worthwhile();
     }
 

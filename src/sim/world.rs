@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use turmoil_net::shim::tokio::net::UdpSocket;
 
 use super::agenda::{Agenda, Due};
-use super::case::{Case, Crash, MILLISECOND, SECOND, Who};
+use super::case::{Case, Crash, MILLISECOND, SECOND, Who, lingering};
 use super::disk::Disk;
 use super::faults::Faults;
 use super::kernel::Kernels;
@@ -62,7 +62,7 @@ pub(super) struct Host {
     pub skews: Vec<Skew>,
     /// The earliest timer on the agenda.
     timer: u64,
-    /// Tasks that wait for the disk or for a client's pause, and until when.
+    /// Tasks that the simulator is to wake, each with its time.
     sleepers: Vec<(u64, Waker)>,
     disk: Disk,
     disk_dice: Dice,
@@ -85,7 +85,10 @@ pub(crate) struct World {
     /// The host of each client.
     pub(super) homes: Vec<usize>,
     longest_sync: u64,
-    deadline: u64,
+    /// When every request must have been served, if no delay lingers.
+    pub(super) deadline: u64,
+    /// No run of this case goes on beyond it.
+    horizon: u64,
     pub(super) kernels: Kernels,
 }
 
@@ -113,7 +116,6 @@ impl World {
         };
         let hosts = names.iter().enumerate().map(host).collect();
         let deadline = case.duration.max(case.load.last_scheduled_time()) + spec.liveness_period(case);
-        agenda.at(deadline, Due::Deadline);
         let world = World {
             faults: Faults::new(case, &mut agenda),
             agenda,
@@ -128,6 +130,7 @@ impl World {
             homes: (0..case.load.clients.len()).map(|client| spec.host_of(case, client)).collect(),
             longest_sync: case.sync,
             deadline,
+            horizon: deadline + lingering(&case.faults),
             kernels: Kernels::new(names.len()),
         };
         WORLD.set(Some(world));
@@ -148,18 +151,28 @@ impl World {
 
     /// Makes `index` the running host, and returns its life unless it is down.
     pub(super) fn enter(&mut self, index: usize) -> Option<u32> {
-        let (host, now) = (&mut self.hosts[index], self.agenda.now);
+        let (host, now) = (&self.hosts[index], self.agenda.now);
         let skew = |skew: &Skew| skew.jump + (now - skew.since) as i64 / 100 * i64::from(skew.drift_percent);
         sys::set_clocks(now, (WALL_AT_START + now).saturating_add_signed(host.skews.iter().map(skew).sum()));
-        host.sleepers.extract_if(.., |(done, _)| *done <= now).for_each(|(_, waker)| waker.wake());
         self.current = index;
         self.kernels.select(index);
         host.is_up.then_some(host.life)
     }
 
+    /// Has a task woken when its host next runs. Woken from outside, its runtime would take a lock and park twice.
+    pub(super) fn wake_inside(&mut self, host: usize, waker: Option<Waker>) {
+        self.hosts[host].sleepers.extend(waker.map(|waker| (0, waker)));
+    }
+
+    /// Call it inside the running host's runtime.
+    pub(super) fn wake_sleepers(&mut self) {
+        let due = self.hosts[self.current].sleepers.extract_if(.., |&mut (until, _)| until <= self.agenda.now);
+        due.for_each(|(_, waker)| waker.wake());
+    }
+
     pub(super) fn set_timer(&mut self, index: usize, time: u64) {
         let host = &mut self.hosts[index];
-        if time < host.timer.min(self.deadline) {
+        if time < host.timer.min(self.horizon) {
             host.timer = time;
             self.agenda.at(time, Due::Timer(index));
         }

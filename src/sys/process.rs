@@ -1,6 +1,7 @@
 //! One forked process per run, and what its parent can still learn if it dies.
 
 use std::ffi::c_int;
+use std::hint::black_box;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -57,22 +58,23 @@ pub(crate) fn progress() -> &'static Progress {
     })
 }
 
-/// Has each child's heap begin on a huge page, which is a quarter as dear to fault in as the small ones that a run
-/// would touch. Without transparent huge pages it changes nothing.
+/// Has each child's heap lie on huge pages, which cost a quarter as much to fault in as the small ones of a short run.
+/// Without transparent huge pages it changes nothing.
 pub(crate) fn prepare_heap() {
     const HUGE_PAGE: usize = 2 << 20;
-    const MARGIN: usize = 4096;
-    // SAFETY: the two blocks are never touched, and advice changes no contents.
+    const ROOM: usize = 15 * HUGE_PAGE;
+    const PAGE: usize = 4096;
+    // SAFETY: neither block is read or written, and advice changes no contents.
     unsafe {
-        // Blocks of this size are to come from the heap, which is not to shrink when one is freed.
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 * HUGE_PAGE as c_int);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 * HUGE_PAGE as c_int);
-        let room = std::hint::black_box(libc::malloc(3 * HUGE_PAGE));
+        // The room is to come from the heap, and to stay in it once it is freed.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, (ROOM + PAGE) as c_int);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * ROOM as c_int);
+        let room = black_box(libc::malloc(ROOM));
         libc::free(room);
-        // The filler ends just short of the boundary, since its end is written to here.
-        let gap = (room.addr() + 2 * MARGIN).next_multiple_of(HUGE_PAGE) - room.addr();
-        std::hint::black_box(libc::malloc(gap - MARGIN));
-        libc::madvise(room.wrapping_byte_add(gap), 2 * HUGE_PAGE, libc::MADV_HUGEPAGE);
+        // A filler brings the heap's free end near to a boundary. Not past it, as malloc writes there now.
+        let gap = (room.addr() + 2 * PAGE).next_multiple_of(HUGE_PAGE) - room.addr();
+        black_box(libc::malloc(gap - PAGE));
+        libc::madvise(room.wrapping_byte_add(gap), ROOM - 2 * HUGE_PAGE, libc::MADV_HUGEPAGE);
     }
 }
 

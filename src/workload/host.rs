@@ -67,12 +67,13 @@ impl Host {
 
     /// The handle of this type that the node has [shared](Host::share), once it has.
     pub async fn shared<T: Any + Send + Sync>(&self) -> Arc<T> {
-        let mut changes = self.0.shared.subscribe();
+        let find = |shared: &[Arc<dyn Any + Send + Sync>]| shared.iter().find_map(|any| any.clone().downcast().ok());
         loop {
-            if let Some(found) = changes.borrow_and_update().iter().find_map(|any| any.clone().downcast().ok()) {
+            if let Some(found) = find(&self.0.shared.borrow()) {
                 return found;
             }
-            changes.changed().await.expect("`self` holds the sender");
+            let mut changes = self.0.shared.subscribe();
+            drop(changes.wait_for(|shared| find(shared).is_some()).await.expect("`self` holds the sender"));
         }
     }
 }

@@ -120,10 +120,10 @@ impl Ledger {
             && plan.schedule.as_ref().is_none_or(|schedule| taken.len() < schedule.len())
     }
 
-    /// When the client's next turn begins, if the case says.
-    pub(super) fn scheduled_start(&self, client: usize) -> Option<u64> {
+    /// When the client's next turn begins and which final one it is, if the case says.
+    pub(super) fn scheduled_turn(&self, client: usize) -> Option<(u64, Option<usize>)> {
         let client = &self.clients[client];
-        client.schedule().get(client.taken.len()).map(Turn::start)
+        client.schedule().get(client.taken.len()).map(|turn| (turn.start(), turn.final_place))
     }
 
     /// When the next operation of the client's present turn begins, if the case says.
@@ -138,9 +138,9 @@ impl Ledger {
         self.clients.iter_mut().map(|client| std::mem::take(&mut client.taken)).collect()
     }
 
-    pub(super) fn begin_turn(&mut self, client: usize) {
+    pub(super) fn begin_turn(&mut self, client: usize, final_place: Option<usize>) {
         let client = &mut self.clients[client];
-        client.taken.push(Turn { number: client.next_number(), at: Vec::new() });
+        client.taken.push(Turn { number: client.next_number(), at: Vec::new(), final_place });
     }
 
     /// Invokes the next operation of the client's turn.

@@ -1,5 +1,7 @@
 //! `list`, `run`, `replay` and `node`, through the binary.
 
+mod pinned;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;

@@ -3,7 +3,25 @@
 use crate::{campaign, list, number, ruckus};
 
 /// A workload, its bug, the failures that may show it first, and whether it needs a fault.
-const BUGS: [(&str, &str, &[&str], bool); 13] = [
+const BUGS: [(&str, &str, &[&str], bool); 31] = [
+    ("ricart-agrawala", "as-printed", &["liveness"], false),
+    ("ricart-agrawala", "ties-both-reply", &["exclusion", "order"], false),
+    ("ricart-agrawala", "ties-both-defer", &["liveness"], false),
+    ("ricart-agrawala", "clock-not-merged", &["exclusion", "order", "starvation"], false),
+    ("ricart-agrawala", "untagged-replies", &["exclusion", "order"], true),
+    ("ricart-agrawala", "clock-not-persisted", &["exclusion", "order"], true),
+    ("ricart-agrawala", "keeps-oldest-deferred", &["liveness"], true),
+    ("ricart-agrawala", "no-resend", &["liveness"], true),
+    ("maekawa", "as-printed", &["liveness"], false),
+    ("maekawa", "no-rule-2", &["liveness"], false),
+    ("maekawa", "no-rule-3", &["liveness"], false),
+    ("maekawa", "early-inquire-dropped", &["liveness"], false),
+    ("maekawa", "stale-inquire", &["exclusion", "liveness"], false),
+    ("maekawa", "keeps-yielded-vote", &["exclusion", "liveness"], false),
+    ("maekawa", "yield-not-counted", &["liveness"], false),
+    ("maekawa", "priority-by-id", &["starvation"], false),
+    ("maekawa", "vote-not-persisted", &["exclusion"], true),
+    ("maekawa", "grants-before-requeuing", &["liveness"], true),
     ("carvalho-roucairol", "does-not-ask-again", &["exclusion"], false),
     ("carvalho-roucairol", "compares-while-inside", &["exclusion"], false),
     // A release that overtakes its own request leaves that request in the queue for ever.
@@ -20,19 +38,40 @@ const BUGS: [(&str, &str, &[&str], bool); 13] = [
     ("abd-register", "counts-duplicate-acks", &["linearizability"], false),
 ];
 
+/// It takes thousands of runs, so it is left to its saved case and the benchmark.
+const RAREST: &str = "sync-keeps-inquired";
+
 fn finds_the_bugs_of(workload: &str) {
     let workloads = ruckus("list --json").exited(0).json();
     let declared = list(&workloads).iter().find(|known| known["name"] == workload).unwrap();
-    for bug in list(&declared["bugs"]).iter().map(|bug| bug["name"].as_str().unwrap()) {
+    for bug in list(&declared["bugs"]).iter().map(|bug| bug["name"].as_str().unwrap()).filter(|&bug| bug != RAREST) {
         let &(.., kinds, needs_fault) = BUGS.iter().find(|row| (row.0, row.1) == (workload, bug)).expect(bug);
         let failure = &campaign(&format!("{workload} --bug {bug}")).exited(1).json()["failures"][0];
         assert!(kinds.contains(&failure["kind"].as_str().unwrap()), "{bug}: {failure}");
         assert!((f64::from(u8::from(needs_fault))..=4.0).contains(&number(&failure["faults"])), "{bug}: {failure}");
-        // Most shrink to about ten. Removing an operation changes which datagrams a fault hits, which can stop that
-        // early, and starvation takes six turns each of the two clients that overtake.
-        let most = if kinds == ["starvation"] { 60.0 } else { 30.0 };
+        // Raymond's starvation takes six turns each of the two clients that overtake.
+        let most = if bug == "last-in-first-out" { 32.0 } else { 12.0 };
         assert!(number(&failure["operations"]) <= most, "{bug}: {failure}");
     }
+}
+
+#[test]
+fn ricart_agrawala() {
+    finds_the_bugs_of("ricart-agrawala");
+}
+
+#[test]
+fn maekawa() {
+    finds_the_bugs_of("maekawa");
+}
+
+#[test]
+fn feedback_reaches_a_rare_label_more_often() {
+    let [aimed, feedback] = ["aimed", "feedback"].map(|search| {
+        let report = campaign(&format!("maekawa --runs 600 --search {search}")).exited(0).report();
+        number(&report["tally"]["labels"]["sync ends a challenge"])
+    });
+    assert!(feedback > 2.0 * aimed, "{feedback} and {aimed}");
 }
 
 #[test]

@@ -32,8 +32,18 @@ fn keeping_the_lock_while_a_request_is_on_its_way_is_not_starvation() {
 }
 
 #[test]
+fn a_packet_that_a_healed_delay_still_holds_is_neither_starvation_nor_deadlock() {
+    let load = "--nodes 2 --clients 2 --think 50ms --hold 5ms --latency 1ms..5ms --runs 20";
+    campaign(&format!("maekawa {load} --duration 300ms --script 'slow n0 n1 by 50s at 100ms for 100ms'")).exited(0);
+    let script = "slow n0 n1 by 5s after 3 invoke acquire on n0 for 1ms";
+    campaign(&format!("carvalho-roucairol {load} --duration 8s --script '{script}'")).exited(0);
+}
+
+#[test]
 fn channels_outlast_a_long_partition() {
-    let ran = campaign("lamport --nodes 3 --think 10s --runs 1 --script 'isolate node 0 at 1s, heal at 10m'").exited(0);
+    let ran =
+        campaign("lamport --nodes 3 --clients 3 --think 10s --runs 1 --script 'isolate node 0 at 1s, heal at 10m'")
+            .exited(0);
     assert!(completions(&ran).iter().any(|event| number(&event["time"]) > 600e9 && event["node"] == "n0"));
 }
 

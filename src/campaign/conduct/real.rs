@@ -25,11 +25,11 @@ impl Conductor<'_> {
         for index in (0..).take_while(has_budget) {
             let case = draw_real_case(plan, &mut stream(plan.seed, ("run", index)));
             let observed = (plan.subject.real().run)(spec, &case, &|| self.venue.is_interrupted());
-            let Some(observed) = observed.map_err(CampaignError::bench_failed)? else {
+            let Some(mut observed) = observed.map_err(CampaignError::bench_failed)? else {
                 self.report.ending = Ending::Interrupted;
                 break;
             };
-            let result = judge(spec, &case, observed, true).map_err(CampaignError::BenchFailed)?;
+            let result = judge(spec, &case, &mut observed, true).map_err(CampaignError::BenchFailed)?;
             add_to_tally(&mut self.report.tally, (index % LANES) as u32, &case, &result);
             let mut run = tell(spec, &case, result)?;
             (run.is_simulated, run.case.recorded) = (false, None);

@@ -18,10 +18,10 @@ use crate::workload::Spec;
 
 /// The effort is counted in steps, not seconds, so that the result is the same on every machine. These take about 3 s.
 const BUDGET: u64 = 1_300_000;
-/// A long case gets this many times its own cost instead.
+/// For as long as a case is long, it gets this many times its own cost instead.
 const BUDGET_IN_RUNS: u64 = 100;
-/// Of the budget, one part in this many is kept for making the story plainer.
-const LAST_SHARE: u64 = 20;
+/// Making the story plainer then gets one part in this many more.
+const LAST_SHARE: u64 = 10;
 const FIRST_TRIES: u64 = 40;
 /// A case this small is easy to read, and gets only a short search for better.
 const FEW_OPERATIONS: usize = 9;
@@ -46,8 +46,7 @@ pub(super) fn shrink(
     case: Case,
     result: RunResult,
 ) -> Result<(Case, RunResult), CampaignError> {
-    let (mut random, budget) = (stream(case.seed, "shrink"), BUDGET.max(BUDGET_IN_RUNS * result.cost()));
-    let steps_left = budget - budget / LAST_SHARE;
+    let (mut random, steps_left) = (stream(case.seed, "shrink"), budget_for(&result));
     let mut shrinker = Shrinker { runner, spec, venue, best: case, result, steps_left, has_hung: false };
     // Short runs are cheap, and a bug that is common shows in one of them at once.
     for _ in 0..FIRST_TRIES {
@@ -64,9 +63,13 @@ pub(super) fn shrink(
             misses = 0;
         }
     }
-    shrinker.steps_left += budget / LAST_SHARE;
+    shrinker.steps_left = budget_for(&shrinker.result) / LAST_SHARE;
     shrinker.simplify()?;
     Ok((shrinker.best, shrinker.result))
+}
+
+fn budget_for(result: &RunResult) -> u64 {
+    BUDGET.max(BUDGET_IN_RUNS * result.cost())
 }
 
 fn size(case: &Case, result: &RunResult) -> usize {
@@ -105,6 +108,7 @@ impl Shrinker<'_> {
         kept.sort_unstable();
         candidate.faults = kept.iter().map(|&index| candidate.faults[index].clone()).collect();
         result.fired.iter_mut().for_each(|fired| fired.fault = kept.partition_point(|&index| index < fired.fault));
+        self.steps_left = self.steps_left.min(budget_for(&result));
         (self.best, self.result) = (candidate, result);
         Ok(true)
     }

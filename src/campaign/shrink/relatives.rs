@@ -64,6 +64,7 @@ impl Shrinker<'_> {
         }
         load.think = pick(random, &[load.think, load.think, load.think / 4, case.network.slowest, 0]);
         load.round = load.round.filter(|_| random.bool());
+        load.keys = pick(random, &[load.keys, 1]);
         load.finals &= chance(random, 20);
         let (start, share) = (load.start, (after as f64 / before as f64).min(1.0));
         let scale = |amount: u64| (amount as f64 * share) as u64;

@@ -268,11 +268,7 @@ impl Failure {
     /// How often it happened and how small it became.
     fn size(&self) -> String {
         let (faults, operations) = (text::counted(self.faults, "fault"), text::counted(self.operations, "operation"));
-        format!(
-            "{}, first with seed {}; shrunk to {faults} and {operations}",
-            text::counted(self.runs, "run"),
-            self.seed
-        )
+        format!("{}; shown with seed {}, {faults} and {operations}", text::counted(self.runs, "run"), self.seed)
     }
 
     fn title(&self) -> String {
