@@ -87,6 +87,8 @@ pub(crate) struct ClientPlan {
     pub turns: Option<u32>,
     /// Exactly the turns that it takes. Without this it draws its pauses.
     pub schedule: Option<Vec<Turn>>,
+    /// Which of the workload's final turns it takes, if not all.
+    pub finals: Option<std::ops::Range<usize>>,
 }
 
 /// An operation and those that follow from it, such as an acquire and its release.
@@ -97,9 +99,6 @@ pub(crate) struct Turn {
     pub number: u32,
     /// When each operation begins, unless the one before it ends later. Any further ones come after drawn pauses.
     pub at: Vec<u64>,
-    /// With this it is not drawn, but is the workload's final turn at that place, counted from 0.
-    #[serde(rename = "final")]
-    pub final_place: Option<usize>,
 }
 
 impl Turn {

@@ -31,9 +31,9 @@ pub(crate) trait Stage {
 pub(crate) async fn drive<W: Workload>(client: usize, mut stage: impl Stage) -> Option<()> {
     let (start, think, finals, duration) = stage.with_ledger(|ledger, now| {
         ledger.reach(client, Phase::Working);
-        (ledger.load.start.saturating_sub(now), ledger.load.think, ledger.load.finals, ledger.duration)
+        (ledger.load.start.saturating_sub(now), ledger.load.think, ledger.final_turns(client), ledger.duration)
     })?;
-    let (mut rest, mut final_turns) = (start, None);
+    let mut rest = start;
     loop {
         let (mut draw, has_turns, before) =
             stage.with_ledger(|ledger, now| (ledger.draw(client), ledger.has_turns_left(client), now))?;
@@ -44,14 +44,13 @@ pub(crate) async fn drive<W: Workload>(client: usize, mut stage: impl Stage) -> 
             continue;
         }
         let drawn = after(before, rest + draw.random.u64(..=think));
-        let (start, place) = stage.with_ledger(|ledger, _| ledger.scheduled_turn(client))?.unwrap_or((drawn, None));
+        let start = stage.with_ledger(|ledger, _| ledger.scheduled_start(client))?.unwrap_or(drawn);
         if !has_turns || start.max(before) >= duration {
             break;
         }
         stage.sleep_until(start).await;
-        let named = place.and_then(|place| final_turns.get_or_insert_with(|| W::finals(&mut draw)).get(place).cloned());
-        let first = named.unwrap_or_else(|| W::generate(&mut draw));
-        let succeeded = take_turn::<W>(client, &mut stage, &mut draw, first, place).await?;
+        let first = W::generate(&mut draw);
+        let succeeded = take_turn::<W>(client, &mut stage, &mut draw, first).await?;
         // A turn that took no time would be followed by another for ever.
         let took_time = stage.with_ledger(|_, now| now > before)?;
         rest = if succeeded && took_time { 0 } else { RETRY };
@@ -61,8 +60,8 @@ pub(crate) async fn drive<W: Workload>(client: usize, mut stage: impl Stage) -> 
         gate.changed().await.ok()?;
     }
     let mut draw = stage.with_ledger(|ledger, _| ledger.draw(client))?;
-    for (place, first) in if finals { W::finals(&mut draw) } else { Vec::new() }.iter().enumerate() {
-        while !take_turn::<W>(client, &mut stage, &mut draw, first.clone(), Some(place)).await? {
+    for first in W::finals(&mut draw).into_iter().take(finals.end).skip(finals.start) {
+        while !take_turn::<W>(client, &mut stage, &mut draw, first.clone()).await? {
             stage.sleep_until(stage.with_ledger(|_, now| now + FINAL_RETRY)?).await;
         }
     }
@@ -74,15 +73,9 @@ fn after(now: u64, pause: u64) -> u64 {
 }
 
 /// Returns whether the turn's first operation succeeded.
-async fn take_turn<W: Workload>(
-    client: usize,
-    stage: &mut impl Stage,
-    draw: &mut Draw,
-    mut op: Op,
-    final_place: Option<usize>,
-) -> Option<bool> {
+async fn take_turn<W: Workload>(client: usize, stage: &mut impl Stage, draw: &mut Draw, mut op: Op) -> Option<bool> {
     let (hold, patience) = stage.with_ledger(|ledger, _| {
-        ledger.begin_turn(client, final_place);
+        ledger.begin_turn(client);
         (ledger.load.hold, ledger.timeout)
     })?;
     let mut succeeded = None;

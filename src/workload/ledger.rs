@@ -1,5 +1,6 @@
 //! The bench's record of its clients: the history, and what each client must remember across a crash.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -120,10 +121,14 @@ impl Ledger {
             && plan.schedule.as_ref().is_none_or(|schedule| taken.len() < schedule.len())
     }
 
-    /// When the client's next turn begins and which final one it is, if the case says.
-    pub(super) fn scheduled_turn(&self, client: usize) -> Option<(u64, Option<usize>)> {
+    pub(super) fn final_turns(&self, client: usize) -> Range<usize> {
+        if self.load.finals { self.clients[client].plan.finals.clone().unwrap_or(0..usize::MAX) } else { 0..0 }
+    }
+
+    /// When the client's next turn begins, if the case says.
+    pub(super) fn scheduled_start(&self, client: usize) -> Option<u64> {
         let client = &self.clients[client];
-        client.schedule().get(client.taken.len()).map(|turn| (turn.start(), turn.final_place))
+        client.schedule().get(client.taken.len()).map(Turn::start)
     }
 
     /// When the next operation of the client's present turn begins, if the case says.
@@ -138,9 +143,9 @@ impl Ledger {
         self.clients.iter_mut().map(|client| std::mem::take(&mut client.taken)).collect()
     }
 
-    pub(super) fn begin_turn(&mut self, client: usize, final_place: Option<usize>) {
+    pub(super) fn begin_turn(&mut self, client: usize) {
         let client = &mut self.clients[client];
-        client.taken.push(Turn { number: client.next_number(), at: Vec::new(), final_place });
+        client.taken.push(Turn { number: client.next_number(), at: Vec::new() });
     }
 
     /// Invokes the next operation of the client's turn.

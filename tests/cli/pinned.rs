@@ -47,11 +47,12 @@ fn a_release_that_is_pinned_late_is_no_liveness_failure() {
 }
 
 #[test]
-fn a_turn_can_be_one_of_the_final_ones() {
-    let schedule = [3, 1].map(|key| json!({"number": key, "at": [100 * MS], "final": key}));
-    let events = history(&case("abd-register", json!(schedule)));
+fn a_client_can_take_only_some_final_turns() {
+    let mut case = case("abd-register", json!([]));
+    (case["load"]["finals"], case["load"]["clients"][0]["finals"]) = (true.into(), json!({"start": 1, "end": 3}));
+    let events = history(&case);
     let begun: Vec<_> = events.iter().step_by(2).map(|event| json!([event["f"], event["key"]])).collect();
-    assert_eq!(begun, [json!(["read", 3]), json!(["read", 1])]);
+    assert_eq!(begun, [json!(["read", 1]), json!(["read", 2])]);
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn maekawa() {
 fn feedback_reaches_a_rare_label_more_often() {
     let [aimed, feedback] = ["aimed", "feedback"].map(|search| {
         let report = campaign(&format!("maekawa --runs 600 --search {search}")).exited(0).report();
-        number(&report["tally"]["labels"]["sync ends a challenge"])
+        number(&report["tally"]["labels"]["challenger withdraws"])
     });
     assert!(feedback > 2.0 * aimed, "{feedback} and {aimed}");
 }

@@ -110,6 +110,37 @@ fn an_operation_that_never_succeeds_makes_the_campaign_unknown() {
 }
 
 #[test]
+fn a_set_is_not_shrunk_to_a_stale_read_before_the_end() {
+    #[derive(Default)]
+    struct Lagging;
+    static ADDED: std::sync::Mutex<Vec<Value>> = std::sync::Mutex::new(Vec::new());
+    impl Workload for Lagging {
+        fn spec() -> Spec {
+            Spec::new("lagging", Model::set()).nodes(1..=1)
+        }
+
+        async fn node(_: Host) -> std::io::Result<()> {
+            Ok(())
+        }
+
+        /// A read may lag, unless it is a final one. The bug is that the third element is lost.
+        async fn perform(&mut self, _: &Host, op: &Op) -> Result<Value, OpError> {
+            let mut added = ADDED.lock().unwrap();
+            if op.f == "add" {
+                added.push(op.value.clone());
+                return Ok(op.value.clone());
+            }
+            Ok(added.iter().take(if op.value == "final" { 2 } else { 0 }).cloned().collect())
+        }
+
+        fn finals(_: &mut ruckus::Draw) -> Vec<Op> {
+            vec![Op::new("read", "final")]
+        }
+    }
+    assert_eq!(failure_of(Campaign::of::<Lagging>().seed(1).faults("none")).operations, 4);
+}
+
+#[test]
 fn failures_are_grouped_by_cause_when_it_keeps_going() {
     program!(TwoWays, 1, |_| match rand::random_range(0..3) {
         0 => panic!("one way, with {}", rand::random::<u8>()),

@@ -113,11 +113,11 @@ impl Voter {
     ) -> io::Result<()> {
         self.synced.insert(node);
         self.clock = self.clock.max(request.unwrap_or(0));
-        let was_challenged = self.challenger().is_some();
+        let challenged_by = self.challenger().map(|challenger| challenger.node);
         self.queue.retain(|queued| queued.node != node);
         if self.holder.take_if(|holder| holder.node == node).is_some() {
             sometimes!(self.inquired && holds, "sync from a holder that was inquired of");
-            sometimes!(self.inquired && holds && !was_challenged, "inquire forgotten with no challenger left");
+            sometimes!(self.inquired && holds && challenged_by.is_none(), "inquire forgotten with no challenger left");
             if !self.host.bug("sync-keeps-inquired") {
                 self.inquired = false;
             }
@@ -129,7 +129,7 @@ impl Voter {
         self.grant_if_free(link).await?;
         let Some(holder) = self.holder else { return Ok(()) };
         let challenger = self.challenger();
-        sometimes!(was_challenged && challenger.is_none(), "sync ends a challenge");
+        sometimes!(challenged_by == Some(node) && holder.node != node && challenger.is_none(), "challenger withdraws");
         // The connection that broke may have lost any of these.
         if challenger.is_some() {
             self.inquire(link, holder);

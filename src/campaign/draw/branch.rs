@@ -28,7 +28,7 @@ pub(in crate::campaign) fn branch(
         turns.iter_mut().for_each(|turn| turn.at.retain(|&time| time <= moment));
         if chance(random, busy) {
             let number = turns.last().map_or(0, |turn| turn.number) + random.u32(1..=100);
-            turns.push(Turn { number, at: vec![soon(random)], final_place: None });
+            turns.push(Turn { number, at: vec![soon(random)] });
         }
     }
     case.duration = (moment + span + 1).min(LONGEST);

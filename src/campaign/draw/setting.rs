@@ -53,7 +53,13 @@ pub(super) fn draw_setting(plan: &Plan, aspects: Aspects, random: &mut Rng) -> C
     homes[..clients.min(nodes)].sort_unstable();
     let plan_client = |index: usize| {
         let node = homes[index % nodes];
-        ClientPlan { id: if spec.clients_on_nodes { node } else { index }, node, turns: None, schedule: None }
+        ClientPlan {
+            id: if spec.clients_on_nodes { node } else { index },
+            node,
+            turns: None,
+            schedule: None,
+            finals: None,
+        }
     };
 
     // A run has room for some tens of turns in all, however they are paced.

@@ -12,6 +12,7 @@ use super::judge::RunResult;
 use super::mutate::without_node;
 use super::pin::{drop_late_turns, pieces, pin, without};
 use super::runner::Runner;
+use crate::model::Model;
 use crate::sim::case::*;
 use crate::sim::random::stream;
 use crate::workload::Spec;
@@ -72,6 +73,10 @@ fn budget_for(result: &RunResult) -> u64 {
     BUDGET.max(BUDGET_IN_RUNS * result.cost())
 }
 
+fn has_finals(case: &Case, result: &RunResult) -> bool {
+    case.load.finals && result.turns.iter().flatten().any(|turn| turn.start() >= case.duration)
+}
+
 fn size(case: &Case, result: &RunResult) -> usize {
     6 * result.fired.len() + 2 * result.operation_count() + case.nodes
 }
@@ -100,7 +105,10 @@ impl Shrinker<'_> {
         self.steps_left = self.steps_left.saturating_sub(result.cost());
         self.has_hung = result.judgement.kind() == Some("hang");
         let is_same = result.finding().zip(self.result.finding()).is_some_and(|(new, old)| new.is_like(old));
-        if !is_same || size(&candidate, &result) > self.size() {
+        // A set is judged by its last read, and only a final one has to see everything.
+        let is_set = self.spec.model.name() == Model::set().name();
+        let loses_last_read = is_set && has_finals(&self.best, &self.result) && !has_finals(&candidate, &result);
+        if !is_same || loses_last_read || size(&candidate, &result) > self.size() {
             return Ok(false);
         }
         // A fault that did not fire had no effect, so it can go without another run.
@@ -147,9 +155,12 @@ impl Shrinker<'_> {
             self.remove_finals()?;
             self.lower(8, self.best.duration, |case, duration| case.duration = duration)?;
             self.remove_finals()?;
+            (0..self.best.load.clients.len()).try_for_each(|client| self.narrow_finals(client))?;
             self.remove_start()?;
             self.remove_stretches()?;
-            self.remove_last_resorts()?;
+            if self.best.load.scheduled().next().is_none() {
+                self.reduce_unpinned()?;
+            }
             while self.best.nodes > *self.spec.nodes.start()
                 && self.attempt(without_node(&self.best, self.best.nodes - 1, self.spec))?
             {}
@@ -159,7 +170,7 @@ impl Shrinker<'_> {
         }
     }
 
-    /// Does without the final turns, or else makes them ordinary ones, which can go one by one.
+    /// Does without the final turns, or else draws ordinary turns in their place, which can go one by one.
     fn remove_finals(&mut self) -> Result<(), CampaignError> {
         if self.best.load.finals && !self.attempt_change(|case| case.load.finals = false)? {
             let mut case = self.pinned();
@@ -169,14 +180,26 @@ impl Shrinker<'_> {
         Ok(())
     }
 
-    /// Removes what is left if the pinned case did not fail, or has final turns.
-    fn remove_last_resorts(&mut self) -> Result<(), CampaignError> {
-        if self.best.load.scheduled().next().is_none() {
-            for index in (0..self.best.faults.len()).rev() {
-                self.attempt_change(|case| drop((index < case.faults.len()).then(|| case.faults.remove(index))))?;
+    /// Leaves a client none of its final turns, or half of them, for as long as that works.
+    fn narrow_finals(&mut self, client: usize) -> Result<(), CampaignError> {
+        'halving: while self.best.load.finals {
+            let taken = self.result.turns[client].iter().filter(|turn| turn.start() >= self.best.duration).count();
+            let all = self.best.load.clients[client].finals.clone().unwrap_or(0..taken);
+            let middle = all.start.midpoint(all.end);
+            for part in [0..0, all.start..middle, middle..all.end].into_iter().filter(|part| part.len() < all.len()) {
+                if self.attempt_change(|case| case.load.clients[client].finals = Some(part))? {
+                    continue 'halving;
+                }
             }
-        } else if !self.best.load.finals {
-            return Ok(());
+            break;
+        }
+        Ok(())
+    }
+
+    /// Removes faults and clients from a case whose failure did not survive pinning.
+    fn reduce_unpinned(&mut self) -> Result<(), CampaignError> {
+        for index in (0..self.best.faults.len()).rev() {
+            self.attempt_change(|case| drop((index < case.faults.len()).then(|| case.faults.remove(index))))?;
         }
         for index in (0..self.best.load.clients.len()).rev() {
             self.attempt_change(|case| _ = case.load.clients.remove(index))?;
@@ -229,7 +252,8 @@ impl Shrinker<'_> {
         })?;
         self.lower(5, self.best.duration, |case, duration| case.duration = duration)?;
         self.attempt_change(drop_late_turns)?;
-        self.attempt_change(|case| case.load.clients.retain(|client| client.schedule != Some(Vec::new())))?;
+        let mut has_turns: Vec<bool> = self.result.turns.iter().rev().map(|turns| !turns.is_empty()).collect();
+        self.attempt_change(|case| case.load.clients.retain(|_| has_turns.pop() == Some(true)))?;
         // If it fails before any operation, final ones cost nothing now and give it a verdict once it is fixed.
         if self.result.operation_count() == 0 {
             self.attempt_change(|case| case.load.finals = true)?;

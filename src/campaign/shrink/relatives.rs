@@ -54,7 +54,9 @@ impl Shrinker<'_> {
         let before = self.result.turns.iter().map(Vec::len).sum::<usize>().max(1) as u64;
         let after = any_scale(random, 2, before).min(any_scale(random, 3, before));
         let load = &mut case.load;
-        load.clients.iter_mut().for_each(|client| (client.turns, client.schedule) = (Some(0), None));
+        load.clients
+            .iter_mut()
+            .for_each(|client| (client.turns, client.schedule, client.finals) = (Some(0), None, None));
         for _ in 0..after {
             random
                 .choice(&mut load.clients)
