@@ -150,7 +150,9 @@ impl Ledger {
 
     /// Invokes the next operation of the client's turn.
     pub(super) fn begin_operation(&mut self, client: usize, now: u64, op: &mut Op) {
-        self.clients[client].taken.last_mut().expect("a turn has begun").at.push(now);
+        let times = &mut self.clients[client].taken.last_mut().expect("a turn has begun").at;
+        // A pause can put a turn off until the healing, but a turn that is scheduled for then is never taken.
+        times.push(if times.is_empty() && !self.finals_begun { now.min(self.duration - 1) } else { now });
         self.invoke(client, now, op);
     }
 

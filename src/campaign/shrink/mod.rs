@@ -18,7 +18,7 @@ use crate::sim::random::stream;
 use crate::workload::Spec;
 
 /// The effort is counted in steps, not seconds, so that the result is the same on every machine. These take about 3 s.
-const BUDGET: u64 = 1_300_000;
+const BUDGET: u64 = 1_800_000;
 /// For as long as a case is long, it gets this many times its own cost instead.
 const BUDGET_IN_RUNS: u64 = 100;
 /// Making the story plainer then gets one part in this many more.

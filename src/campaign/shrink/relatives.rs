@@ -29,7 +29,10 @@ impl Shrinker<'_> {
             _ => {}
         }
         let pieces = pieces(&case);
-        if !pieces.is_empty() && chance(random, 70) {
+        // Any removal changes the timing of what follows, so many faults may go as easily as one.
+        if chance(random, 20) {
+            case.faults.retain(|_| chance(random, 70));
+        } else if !pieces.is_empty() && chance(random, 65) {
             let start = random.usize(..pieces.len());
             let end = start + any_scale(random, 1, pieces.len() as u64 / 4) as usize;
             case = without(&case, &pieces[start..end.min(pieces.len())]);
