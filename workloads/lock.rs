@@ -93,7 +93,8 @@ impl Client {
         }
     }
 
-    /// Waits for the client or a peer, whichever is first.
+    /// Waits for the client or a peer, whichever is first. A random choice between them would make cases harder to
+    /// shrink, as it changes when anything earlier does.
     pub async fn next_event<M: Serialize + DeserializeOwned + Send + 'static>(
         &mut self,
         link: &mut Link<M>,
