@@ -1,7 +1,8 @@
 //! Campaigns through the command line: what they cost, how they scale, and how soon they find each planted bug.
 //!
 //! `cargo bench --bench campaigns`, or one table with `-- costs`, `-- bugs` or `-- search`. `--only TEXT` keeps the
-//! bugs whose names contain that text, and `--seed N` fixes the first of the seeds.
+//! bugs whose names contain that text, and `--seed N` fixes the first of the seeds. Searches are cut short by wall
+//! time, so leave them a core.
 
 mod support;
 

@@ -42,8 +42,7 @@ fn shift_fault(case: &mut Case, random: &mut Rng) {
 /// Moves a turn, or only its later operations.
 fn shift_turn(case: &mut Case, random: &mut Rng) {
     let shift = offset(case, random);
-    let turns = case.load.clients.iter_mut().flat_map(|client| client.schedule.iter_mut().flatten());
-    if let Some(turn) = random.choice(turns.collect::<Vec<_>>()) {
+    if let Some(turn) = random.choice(case.load.scheduled_mut().collect::<Vec<_>>()) {
         let first = random.usize(..turn.at.len().max(1));
         turn.at[first..].iter_mut().for_each(shift);
     }

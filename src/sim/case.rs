@@ -113,6 +113,10 @@ impl Load {
         self.clients.iter().flat_map(|client| client.schedule.iter().flatten())
     }
 
+    pub fn scheduled_mut(&mut self) -> impl Iterator<Item = &mut Turn> {
+        self.clients.iter_mut().flat_map(|client| client.schedule.iter_mut().flatten())
+    }
+
     pub fn last_scheduled_time(&self) -> u64 {
         self.scheduled().flat_map(|turn| &turn.at).copied().max().unwrap_or(0)
     }

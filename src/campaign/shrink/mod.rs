@@ -252,6 +252,10 @@ impl Shrinker<'_> {
         })?;
         self.lower(5, self.best.duration, |case, duration| case.duration = duration)?;
         self.attempt_change(drop_late_turns)?;
+        // A pinned release may by now come at once, or very late. A drawn hold reads better.
+        for index in 0..self.best.load.scheduled().take(4 * FEW_OPERATIONS).count() {
+            self.attempt_change(|case| _ = case.load.scheduled_mut().nth(index).map(|turn| turn.at.truncate(1)))?;
+        }
         let mut has_turns: Vec<bool> = self.result.turns.iter().rev().map(|turns| !turns.is_empty()).collect();
         self.attempt_change(|case| case.load.clients.retain(|_| has_turns.pop() == Some(true)))?;
         // If it fails before any operation, final ones cost nothing now and give it a verdict once it is fixed.
