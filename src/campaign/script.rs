@@ -4,8 +4,7 @@ use super::cases::{LONGEST, check_fault};
 use crate::sim::case::{Crash, Direction, Effect, Fault, Links, When, Who};
 use crate::workload::Spec;
 
-const ACTIONS: &str =
-    "isolate, partition, crash, unplug, tear, pause, slow, jitter, reset, lose, duplicate, reorder, skew, heal";
+const ACTIONS: &str = "isolate, partition, crash, unplug, tear, pause, slow, jitter, withhold, reset, lose, duplicate, reorder, skew, heal";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Script {
@@ -131,6 +130,10 @@ impl<'a> Words<'a> {
                     jitter: action == "jitter",
                 }
             }
+            "withhold" => match self.hosts()[..] {
+                [from, to] if from != to => Effect::Withhold { from, to },
+                _ => return Err("name two hosts: the sender, then the receiver".into()),
+            },
             "reset" => Effect::Reset { links: self.links()? },
             "lose" => Effect::Loss { percent: self.percent()?, links: self.links()? },
             "duplicate" => Effect::Duplicate { percent: self.percent()?, links: self.links()? },
@@ -236,6 +239,7 @@ mod tests {
     fn errors_name_the_step_and_the_cause() {
         assert!(parsed("explode node 0 at 1s").unwrap_err().contains("choose from isolate"));
         assert!(parsed("crash node 3 at 1s").unwrap_err().contains("no n3"));
+        assert!(parsed("withhold n1 n1 at 1s").unwrap_err().contains("the sender, then the receiver"));
         assert!(parsed("crash node 0").unwrap_err().contains("expected \"at\""));
         assert!(parsed("crash here at 1s").unwrap_err().contains("only after an event"));
     }
@@ -243,7 +247,7 @@ mod tests {
     #[test]
     fn random_words_never_panic() {
         let words: Vec<&str> =
-            "isolate partition crash slow skew lose heal resize node nodes client n1 c9 here 0 1 -1 \
+            "isolate partition crash slow withhold skew lose heal resize node nodes client n1 c9 here 0 1 -1 \
             99999999999999999999 30% 1s -1s 9999999999h s at after on for by bridged flapping drifting and , é"
                 .split(' ')
                 .collect();

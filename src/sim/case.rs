@@ -105,6 +105,11 @@ impl Turn {
     pub fn start(&self) -> u64 {
         self.at.first().copied().unwrap_or(0)
     }
+
+    /// Whether it begins after the load has ended. A schedule's turn that does is never taken.
+    pub fn is_final(&self, duration: u64) -> bool {
+        self.start() >= duration
+    }
 }
 
 impl Load {
@@ -160,6 +165,11 @@ pub(crate) enum Effect {
         links: Links,
         extra: u64,
         jitter: bool,
+    },
+    /// TCP messages in one direction wait until it ends. Connections are still made and closed.
+    Withhold {
+        from: Who,
+        to: Who,
     },
     Reset {
         links: Links,
@@ -225,7 +235,7 @@ pub(crate) enum Crash {
 }
 
 /// A host, as a case names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub(crate) enum Who {
     Node(usize),
@@ -317,7 +327,7 @@ impl Effect {
     pub fn kind(&self) -> &str {
         let kind = match self {
             Effect::Partition { .. } => FaultKind::Partition,
-            Effect::Delay { .. } => FaultKind::Delay,
+            Effect::Delay { .. } | Effect::Withhold { .. } => FaultKind::Delay,
             Effect::Reset { .. } => FaultKind::Reset,
             Effect::Loss { .. } => FaultKind::Loss,
             Effect::Duplicate { .. } => FaultKind::Duplicate,
@@ -347,6 +357,10 @@ impl When {
 }
 
 impl Fault {
+    pub fn earliest_end(&self) -> u64 {
+        self.when.earliest() + self.lasts
+    }
+
     /// Every host that the fault names.
     pub fn hosts_mut(&mut self) -> Vec<&mut Who> {
         let mut hosts = match &mut self.effect {
@@ -360,6 +374,7 @@ impl Fault {
                 Links::Of(host) => vec![host],
                 Links::Between(one, other) => vec![one, other],
             },
+            Effect::Withhold { from, to } => vec![from, to],
             Effect::Crash { host, .. } | Effect::Pause { host } | Effect::Clock { host, .. } => vec![host],
             Effect::Operation { .. } => vec![],
         };

@@ -1,5 +1,6 @@
 //! Applies a case's faults: fires each at its time or event, and undoes it when it ends or the run heals.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
@@ -193,6 +194,16 @@ impl World {
             Effect::Reorder { links, percent } => {
                 impair(links, Impairment::Reorder(percent), format!("{percent}% of datagrams {{}} are overtaken"))
             }
+            Effect::Withhold { from, to } => {
+                let (from, to) = (self.resolve(index, from)?, self.resolve(index, to)?);
+                if from == to {
+                    return None;
+                }
+                let until = self.faults.heal_time.min(self.agenda.now + self.faults.planned[index].lasts);
+                let label = format!("messages from {} to {} are withheld", self.hosts[from].who, self.hosts[to].who);
+                self.wire.withhold(from, to, until);
+                Some((vec![from, to], label))
+            }
             Effect::Reset { links } => {
                 let (links, hosts, place) = self.resolve_links(index, links)?;
                 self.reset_connections(links).then(|| (hosts, format!("connections {place} reset")))
@@ -241,7 +252,10 @@ impl World {
         flap: Option<u64>,
     ) -> Option<(Vec<usize>, String)> {
         let bridge = bridge.and_then(|who| self.resolve(index, who));
-        let side: Vec<usize> = side.iter().filter_map(|&who| self.resolve(index, who)).collect();
+        // "here" may be a node that is also named by number.
+        let mut seen = BTreeSet::new();
+        let side: Vec<usize> =
+            side.iter().filter_map(|&who| self.resolve(index, who)).filter(|&host| seen.insert(host)).collect();
         let is_other = |&host: &usize| matches!(self.hosts[host].who, Who::Node(_)) && !side.contains(&host);
         let others: Vec<usize> = (0..self.hosts.len()).filter(is_other).filter(|&host| Some(host) != bridge).collect();
         if side.is_empty() || others.is_empty() {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
@@ -56,14 +57,18 @@ pub(super) struct End {
     pub writer: Option<Waker>,
     /// Sent and not yet arrived, each with its earliest arrival.
     in_flight: VecDeque<(u64, Segment)>,
-    /// Whether the agenda holds an arrival for this end.
-    scheduled: bool,
+    /// When the agenda's arrival for this end is due. Any other that it holds is out of date.
+    scheduled: Option<u64>,
+    /// Whether that arrival is of a withheld message. A reset that replaces the message does not wait for it.
+    is_withheld: bool,
     stalled_since: Option<u64>,
     /// Nothing more that this end sends will arrive.
     muted: bool,
     shut_down: bool,
     /// Whether a link reports this end's messages, so that raw writes are not reported too.
     typed: bool,
+    /// The part of its stream that holds reported messages. Before and after it are a link's greeting and probes.
+    messages: Range<usize>,
     /// Byte counts of the stream that this end sends.
     written: usize,
     delivered: usize,
@@ -86,11 +91,13 @@ impl End {
             reader: None,
             writer: None,
             in_flight: VecDeque::new(),
-            scheduled: false,
+            scheduled: None,
+            is_withheld: false,
             stalled_since: None,
             muted: false,
             shut_down: false,
             typed: false,
+            messages: 0..0,
             written: 0,
             delivered: 0,
             consumed: 0,
@@ -172,8 +179,11 @@ impl World {
     pub(crate) fn tcp_report(&mut self, id: EndId, kind: &'static str, body: &[u8], unwritten: usize) {
         let (from, to) = self.hosts_of(id);
         let end = &mut self.tcp.ends[id.0];
+        let whole = end.written + unwritten;
+        end.messages =
+            if end.messages.is_empty() { whole.saturating_sub(body.len()) } else { end.messages.start }..whole;
         if let Some(message) = self.recorder.trace_message(self.agenda.now, from, to, kind, body, end.typed) {
-            end.traced.push_back((end.written + unwritten, message));
+            end.traced.push_back((whole, message));
         }
         self.sent(kind, to);
     }
@@ -275,8 +285,9 @@ impl World {
 
     fn schedule_arrival(&mut self, id: EndId) {
         let end = &mut self.tcp.ends[id.0];
-        if let (Some(&(arrival, _)), false, None) = (end.in_flight.front(), end.scheduled, end.stalled_since) {
-            end.scheduled = true;
+        let (Some(&(arrival, _)), None) = (end.in_flight.front(), end.stalled_since) else { return };
+        if end.scheduled.is_none_or(|scheduled| end.is_withheld && arrival < scheduled) {
+            (end.scheduled, end.is_withheld) = (Some(arrival.max(self.agenda.now)), false);
             self.agenda.at(arrival, Due::Segment(id));
         }
     }
@@ -286,7 +297,7 @@ impl World {
         let ((from, to), now) = (self.hosts_of(id), self.agenda.now);
         let blocked = self.is_unreachable(from, to);
         let end = self.end(id);
-        end.scheduled = false;
+        end.scheduled.take_if(|scheduled| *scheduled == now)?;
         if end.in_flight.front()?.0 > now {
             self.schedule_arrival(id);
             return None;
@@ -297,7 +308,10 @@ impl World {
             self.agenda.after(self.wire.network.stall_limit, Due::StallLimit(id, now));
             return None;
         }
-        let (_, segment) = end.in_flight.pop_front()?;
+        if self.withhold_if_asked(id) {
+            return None;
+        }
+        let (_, segment) = self.end(id).in_flight.pop_front()?;
         self.schedule_arrival(id);
         let receiver = id.peer();
         match (segment, &self.end(receiver).socket) {
@@ -315,6 +329,25 @@ impl World {
             }
         }
         Some(to)
+    }
+
+    /// Puts off the oldest segment that `id` sent, if it would deliver a message that is to be withheld.
+    fn withhold_if_asked(&mut self, id: EndId) -> bool {
+        let (from, to) = self.hosts_of(id);
+        let until = self.wire.withheld_until(from, to);
+        if until <= self.agenda.now || !matches!(self.end(id.peer()).socket, Socket::Open(_)) {
+            return false;
+        }
+        let end = &mut self.tcp.ends[id.0];
+        let Some((arrival, Segment::Data(bytes))) = end.in_flight.front_mut() else { return false };
+        if end.delivered + bytes.len() <= end.messages.start || end.delivered >= end.messages.end {
+            return false;
+        }
+        *arrival = until;
+        end.traced.iter().for_each(|&(_, message)| self.recorder.message_held(message));
+        self.schedule_arrival(id);
+        self.end(id).is_withheld = true;
+        true
     }
 
     /// Puts data, or without any the end of the stream, into the receiver's socket.

@@ -28,6 +28,7 @@ struct Link {
     /// How many faults cut it.
     cuts: u32,
     last_datagram: u64,
+    withheld_until: u64,
 }
 
 pub(super) struct Wire {
@@ -54,7 +55,7 @@ impl Wire {
         let link = |from, to| {
             let mut random = stream(seed, ("link", from, to));
             let steady = any_scale(&mut random, network.fastest, network.slowest);
-            Link { dice: Dice::new(random), steady, cuts: 0, last_datagram: 0 }
+            Link { dice: Dice::new(random), steady, cuts: 0, last_datagram: 0, withheld_until: 0 }
         };
         let links = hosts.iter().flat_map(|from| hosts.iter().map(move |to| link(from, to))).collect();
         Wire { network, hosts: hosts.len(), links, impairments: Vec::new() }
@@ -71,6 +72,14 @@ impl Wire {
     pub fn set_cut(&mut self, from: usize, to: usize, cut: bool) {
         let cuts = &mut self.links[from * self.hosts + to].cuts;
         *cuts = if cut { *cuts + 1 } else { *cuts - 1 };
+    }
+
+    pub fn withheld_until(&self, from: usize, to: usize) -> u64 {
+        self.links[from * self.hosts + to].withheld_until
+    }
+
+    pub fn withhold(&mut self, from: usize, to: usize, until: u64) {
+        self.links[from * self.hosts + to].withheld_until = until.max(self.withheld_until(from, to));
     }
 
     pub fn impair(&mut self, fault: usize, links: Links<usize>, impairment: Impairment) {

@@ -99,6 +99,8 @@ delays! {
     a_partition_stalls_tcp_and_it_resumes_in_order: "isolate node 0" => |time, taken| time + taken >= 2000, 50;
     a_slow_link: "slow n0 n1 by 50ms" => |time, taken| (50..=55).contains(&taken), 2;
     a_slow_node: "slow node 1 by 30ms" => |time, taken| (30..=35).contains(&taken), 2;
+    withheld_messages_arrive_together_at_the_end: "withhold n0 n1" => |time, taken| time + taken == 2000, 50;
+    withholding_is_one_way: "withhold n1 n0" => |time, taken| taken <= 4, 1;
     jitter: "jitter by 40ms" => |time, taken| taken <= 45, 20;
     a_paused_reader_finds_its_buffer_full_and_time_gone_on: "pause node 1" => |time, taken| time + taken == 2000, 50;
 }
@@ -246,4 +248,19 @@ fn the_wall_clock_jumps_and_drifts_while_the_monotonic_clock_does_not() {
         sometimes!(host.id() == 0, "done");
     });
     completes::<Clocks>("skew node 0 by 60s drifting 10% at 1s for 1s");
+}
+
+#[test]
+fn a_reset_does_not_wait_for_a_withheld_message() {
+    program!(Withheld, 2, |host| {
+        let mut stream = pair(&host).await?;
+        sleep_until(1100).await;
+        stream.write_u8(1).await?;
+        if host.id() == 1 {
+            assert_eq!((stream.read_u8().await.unwrap_err().kind(), now() / 10), (ErrorKind::ConnectionReset, 150));
+            sometimes!("done");
+        }
+        sleep_until(4000).await;
+    });
+    completes::<Withheld>("withhold n0 n1 at 1s for 2s, reset at 1500ms");
 }

@@ -85,3 +85,20 @@ fn messages_larger_than_the_socket_buffers_arrive_whole() {
     });
     completes::<Bulky>("");
 }
+
+#[test]
+fn a_link_connects_while_its_messages_are_withheld() {
+    program!(Withheld, 2, |host| {
+        let mut link = Link::open(host.id(), host.addresses()).await?;
+        loop {
+            match link.recv().await {
+                LinkEvent::Connected(peer) => link.send(peer, &Message::Count(0, now())),
+                LinkEvent::Message(_, message) => {
+                    assert!(matches!(message, Message::Count(_, ..100)) && now() == 1000);
+                    sometimes!(host.id() == 0, "done");
+                }
+            }
+        }
+    });
+    completes::<Withheld>("withhold n0 n1 at 0s, withhold n1 n0 at 0s, heal at 1s");
+}
