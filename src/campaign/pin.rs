@@ -23,14 +23,22 @@ pub(super) fn pin(spec: &Spec, case: &Case, result: &RunResult) -> Case {
     // Without the holder before it, a turn holds its lock for longer until a pinned release. A lease might not allow that.
     let may_hold_long = spec.timeout.is_none() && spec.faults.contains(&FaultKind::Pause);
     let kept = if may_hold_long { usize::MAX } else { 1 };
-    let pin_turn = |turn: &Turn| Turn { at: turn.at.iter().copied().take(kept).collect(), ..*turn };
     let mut pinned = Case { recorded: None, ..case.clone() };
     pinned.load.round = None;
     for (client, turns) in pinned.load.clients.iter_mut().zip(&result.turns) {
-        (client.turns, client.schedule) = (None, Some(turns.iter().map(pin_turn).collect()));
+        let mut planned = client.schedule.iter().flatten();
+        let mut schedule: Vec<_> = turns.iter().map(|taken| pin_turn(taken, planned.next())).collect();
+        schedule.iter_mut().for_each(|turn| turn.at.truncate(kept));
+        (client.turns, client.schedule) = (None, Some(schedule));
     }
     pinned.faults = result.fired.iter().map(|fired| pin_fault(case, fired)).collect();
     pinned
+}
+
+/// A crash can cut a turn short. Until then it was the planned time of its next operation that kept it open.
+fn pin_turn(taken: &Turn, planned: Option<&Turn>) -> Turn {
+    let untaken = planned.into_iter().flat_map(|planned| planned.at.iter().skip(taken.at.len()));
+    Turn { at: taken.at.iter().chain(untaken).copied().collect(), ..*taken }
 }
 
 fn pin_fault(case: &Case, fired: &Fired) -> Fault {
@@ -64,7 +72,7 @@ pub(super) fn pieces(case: &Case) -> Vec<Piece> {
         pieces.extend((0..turns.len()).map(|index| (end(index), Piece::Turn(client, index))));
     }
     let faults = case.faults.iter().enumerate();
-    pieces.extend(faults.map(|(index, fault)| (fault.when.earliest() + fault.lasts, Piece::Fault(index))));
+    pieces.extend(faults.map(|(index, fault)| (fault.earliest_end(), Piece::Fault(index))));
     pieces.sort_by_key(|&(end, _)| end);
     pieces.into_iter().map(|(_, piece)| piece).collect()
 }
@@ -85,5 +93,18 @@ pub(super) fn without(case: &Case, gone: &[Piece]) -> Case {
 /// Drops the scheduled turns that lie past the duration, and so are never taken.
 pub(super) fn drop_late_turns(case: &mut Case) {
     let schedules = case.load.clients.iter_mut().flat_map(|client| &mut client.schedule);
-    schedules.for_each(|turns| turns.retain(|turn| turn.start() < case.duration));
+    schedules.for_each(|turns| turns.retain(|turn| !turn.is_final(case.duration)));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_turn_that_was_cut_short_keeps_its_planned_times() {
+        let turn = |at: &[u64]| Turn { number: 7, at: at.to_vec() };
+        assert_eq!(pin_turn(&turn(&[12]), Some(&turn(&[10, 90]))), turn(&[12, 90]));
+        assert_eq!(pin_turn(&turn(&[12, 95]), Some(&turn(&[10, 90]))), turn(&[12, 95]));
+        assert_eq!(pin_turn(&turn(&[12]), None), turn(&[12]));
+    }
 }
