@@ -1,6 +1,8 @@
 //! One lane of a campaign: what its earlier runs have taught it, and the next case that follows from that.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use fastrand::Rng;
 use rustc_hash::FxHashSet;
@@ -43,13 +45,14 @@ struct Label {
 
 /// The last run to reach a label, pinned.
 struct Lead {
-    past: Case,
-    origin: Origin,
+    past: Arc<Case>,
+    blueprint: Blueprint,
+    /// When it reached the label.
+    moment: u64,
     branches_left: u64,
 }
 
 /// Where a case came from.
-#[derive(Clone)]
 struct Origin {
     blueprint: Blueprint,
     /// The time up to which it repeats an earlier run.
@@ -93,9 +96,10 @@ impl Lane {
             rare.min_by_key(|(_, label)| 4 * label.runs + label.tries).filter(|_| chance(random, LABEL_PERCENT))?;
         label.tries += 1;
         match label.lead.as_mut().filter(|lead| lead.branches_left > 0 && chance(random, BRANCH_PERCENT)) {
-            Some(Lead { past, origin, branches_left }) => {
+            Some(Lead { past, blueprint, moment, branches_left }) => {
                 *branches_left -= 1;
-                Some((branch(plan, past, name, origin.branched?, &self.events, random), origin.clone()))
+                let origin = Origin { blueprint: blueprint.clone(), branched: Some(*moment) };
+                Some((branch(plan, past, name, *moment, &self.events, random), origin))
             }
             None => {
                 label.rate *= FADING;
@@ -130,6 +134,12 @@ impl Lane {
         // A branch chooses when turns begin and when the run ends.
         let may_branch = plan.options.fixed.think.is_none() && plan.options.fixed.duration.is_none();
         let tried = || (origin.blueprint.clone(), result.moments.clone());
+        let past = LazyCell::new(|| {
+            let mut past = pin(plan.spec(), case, result);
+            // With its rounds each host wakes as often as before, so `select!` makes the same choices.
+            past.load.round = case.load.round;
+            Arc::new(past)
+        });
         for &(ref name, moment) in result.labels.iter().filter(|&&(_, moment)| Some(moment) > origin.branched) {
             let rate = f64::from(result.moments[name]) / result.cost() as f64;
             let first = || Label { runs: 0, tries: 0, champion: tried(), rate, lead: None };
@@ -139,11 +149,8 @@ impl Lane {
                 (label.champion, label.rate) = (tried(), rate);
             }
             if may_branch && moment < case.duration && (label.runs * 2 * RARE <= self.runs || label.runs == 1) {
-                let mut past = pin(plan.spec(), case, result);
-                // With its rounds each host wakes as often as before, so `select!` makes the same choices.
-                past.load.round = case.load.round;
-                let origin = Origin { branched: Some(moment), ..origin.clone() };
-                label.lead = Some(Lead { past, origin, branches_left: BRANCHES });
+                let (past, blueprint) = (Arc::clone(&past), origin.blueprint.clone());
+                label.lead = Some(Lead { past, blueprint, moment, branches_left: BRANCHES });
             }
         }
     }
