@@ -134,6 +134,12 @@ impl Model {
         }
     }
 
+    /// A set is judged by its last read, and only one made after the load has to see everything.
+    #[cfg(feature = "sim")]
+    pub(crate) fn needs_final_read(&self) -> bool {
+        matches!(self.0, Rules::BuiltIn(BuiltIn::Set))
+    }
+
     pub(crate) fn verb(&self, f: &str) -> Option<Verb> {
         match &self.0 {
             Rules::BuiltIn(model) => model.verb(f),

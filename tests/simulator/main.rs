@@ -34,6 +34,7 @@ mod campaigns;
 mod determinism;
 mod faults;
 mod links;
+mod shrinking;
 mod tcp;
 
 use std::collections::BTreeMap;

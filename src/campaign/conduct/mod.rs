@@ -140,7 +140,7 @@ impl Conductor<'_> {
                 let again = self.runner.run(&case)?;
                 super::trust::confirm(&mut self.runner, &case, &result, &again)?;
             }
-            (case, result) = shrink(&mut self.runner, spec, self.venue, case, result)?;
+            (case, result) = shrink(&mut self.runner, self.plan, self.venue, case, result)?;
         }
         let mut replayed = replay_after(&mut self.runner, spec, &case, &result)?;
         // A step at the very edge of the hang limit may not hang twice.

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::Shrinker;
 use crate::campaign::cases::LONGEST;
-use crate::campaign::draw::{Events, chance, draw_count, new_seed, pick};
+use crate::campaign::draw::{Events, chance, draw_case, draw_count, new_seed, pick};
 use crate::campaign::mutate::{nudge, reassign_turn, renumber, without_node};
 use crate::campaign::pin::{drop_late_turns, pieces, timed, without};
 use crate::sim::case::{Case, When};
@@ -14,6 +14,14 @@ impl Shrinker<'_> {
     /// Usually it has less of something. One of the same size is of use too, as the next step may be open from there.
     pub(super) fn smaller_relative(&self, random: &mut Rng) -> Case {
         let mut case = self.pinned();
+        // Each part of the final turns meets other timing, so one may do where neither half did.
+        let client = random.usize(..case.load.clients.len());
+        let finals = self.finals_of(client);
+        if case.load.finals && finals.len() > 1 && random.bool() {
+            let start = random.usize(finals.clone());
+            case.load.clients[client].finals = Some(start..random.usize(start + 1..=finals.end));
+            return case;
+        }
         drop_late_turns(&mut case);
         case.duration = (case.duration + 4 * case.network.slowest).min(LONGEST);
         // A fault that waits for an event keeps the turn that causes it.
@@ -22,10 +30,10 @@ impl Shrinker<'_> {
         }
         let (nodes, node) = (case.nodes, random.usize(..case.nodes));
         match random.u8(..10) {
-            0 if nodes > *self.spec.nodes.start() => case = without_node(&case, node, self.spec),
+            0 if nodes > *self.plan.spec().nodes.start() => case = without_node(&case, node, self.plan.spec()),
             1 => return self.start_over(random),
             // Ties are often broken by number.
-            2 => renumber(&mut case, self.spec, |old| (old + node) % nodes),
+            2 => renumber(&mut case, self.plan.spec(), |old| (old + node) % nodes),
             _ => {}
         }
         let pieces = pieces(&case);
@@ -46,13 +54,19 @@ impl Shrinker<'_> {
     /// A few of the same faults among fewer nodes and a few turns, in the hope that the same race happens at once.
     pub(super) fn start_over(&self, random: &mut Rng) -> Case {
         let mut case = Case { seed: new_seed(random), ..self.best.clone() };
+        // The pace that suited a long run may not suit a short one.
+        if chance(random, 40) {
+            let Case { network, sync, load, duration, .. } = draw_case(self.plan, random);
+            (case.network, case.sync, case.load.start, case.load.hold) = (network, sync, load.start, load.hold);
+            case.duration = case.duration.max(duration);
+        }
         // The last faults before a failure are the likeliest to have caused it.
         let fired = &self.result.fired;
         let late = |random: &mut Rng| fired[fired.len() - any_scale(random, 1, fired.len() as u64) as usize].fault;
         let count = if fired.is_empty() { 0 } else { random.usize(1..=4) };
         case.faults = (0..count).map(|_| self.best.faults[late(random)].clone()).collect();
-        for _ in 0..pick(random, &[0, 1, 1]) * random.usize(..=case.nodes - self.spec.nodes.start()) {
-            case = without_node(&case, random.usize(..case.nodes), self.spec);
+        for _ in 0..pick(random, &[0, 1, 1]) * random.usize(..=case.nodes - self.plan.spec().nodes.start()) {
+            case = without_node(&case, random.usize(..case.nodes), self.plan.spec());
         }
         let before = self.result.turns.iter().map(Vec::len).sum::<usize>().max(1) as u64;
         let after = any_scale(random, 2, before).min(any_scale(random, 3, before));
