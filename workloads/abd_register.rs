@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use ruckus::link::Datagrams;
 use ruckus::{Host, Model, Op, OpError, Spec, Value, Workload, sometimes};
@@ -104,7 +104,9 @@ async fn ask_majority(
     question: impl Fn(u64) -> Message,
 ) -> io::Result<Option<Version>> {
     let (current, majority) = (fastrand::u64(..), host.nodes() / 2 + 1);
-    let mut asked = fastrand::choose_multiple(0..host.nodes(), majority);
+    // Simulated hosts share the thread's generator, so its choice would change when shrinking removes anything earlier.
+    let mut random = fastrand::Rng::with_seed(UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64);
+    let mut asked = random.choose_multiple(0..host.nodes(), majority);
     let (mut answered, mut votes, mut latest) = (BTreeSet::new(), 0, Version::default());
     for _ in 0..ATTEMPTS {
         for replica in asked {
