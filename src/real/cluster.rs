@@ -214,7 +214,7 @@ impl Cluster<'_> {
         for (_, span) in self.active.extract_if(.., |&mut (end, _)| end.min(case.duration) <= now).collect::<Vec<_>>() {
             let span = &mut self.trace.faults[span];
             span.end = self.bench.now();
-            self.bench.ledger.borrow_mut().mark_fault(span.end, format!("stop-{}", span.kind), &span.label);
+            self.bench.ledger.borrow_mut().fault_ends(span);
             match (span.hosts[0], span.kind == "crash") {
                 (host, true) => self.start::<W>(host)?,
                 (host, false) => {
@@ -235,16 +235,14 @@ impl Cluster<'_> {
     /// Returns `None` if the fault found nothing to hit.
     fn start_fault(&mut self, index: usize) -> Option<()> {
         let (fault, now) = (&self.case.faults[index], self.bench.now());
-        let (who, label) = match &fault.effect {
-            Effect::Crash { host, .. } => (*host, format!("{host} is killed")),
-            Effect::Pause { host } => (*host, format!("{host} pauses")),
-            Effect::Operation { name, argument } => (Who::Admin, format!("{name} {argument}")),
-            _ => return None,
+        let who = match fault.effect {
+            Effect::Crash { host, .. } | Effect::Pause { host } => host,
+            _ => Who::Admin,
         };
+        let label = fault.effect.on_process(who)?;
         let host = self.hosts.iter().position(|&known| known == who)?;
         let (process, kind) = (self.processes[host].as_mut()?, fault.effect.kind());
-        let mark = if who == Who::Admin { kind.to_owned() } else { format!("start-{kind}") };
-        self.bench.ledger.borrow_mut().mark_fault(now, mark, &label);
+        self.bench.ledger.borrow_mut().fault_begins(now, &fault.effect, &label);
         match fault.effect {
             Effect::Operation { argument, .. } => {
                 let op = self.spec.own_fault_op(kind, argument, self.case.nodes)?;

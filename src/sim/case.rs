@@ -339,6 +339,23 @@ impl Effect {
         };
         kind.name()
     }
+
+    /// Whether it is over as soon as it begins.
+    pub fn is_instant(&self) -> bool {
+        matches!(self, Effect::Reset { .. } | Effect::Operation { .. })
+    }
+
+    /// What happens to the process `who`, if this is a crash, a pause or one of the workload's own faults.
+    pub fn on_process(&self, who: Who) -> Option<String> {
+        Some(match self {
+            Effect::Crash { how: Crash::Kill, .. } => format!("{who} is killed"),
+            Effect::Crash { how: Crash::PowerLoss, .. } => format!("{who} loses power"),
+            Effect::Crash { how: Crash::TornWrites, .. } => format!("{who} loses power, tearing unsynced writes"),
+            Effect::Pause { .. } => format!("{who} pauses"),
+            Effect::Operation { name, argument } => format!("{name} {argument}"),
+            _ => return None,
+        })
+    }
 }
 
 /// For how long after these faults have ended a packet that they delayed may still be on its way.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::agenda::{Agenda, Due};
-use super::case::{Case, Crash, Direction, Effect, Fault, Links, When, Who, lingering};
+use super::case::{Case, Direction, Effect, Fault, Links, When, Who, lingering};
 use super::recorder::{Cue, Fired};
 use super::wire::Impairment;
 use super::world::{Skew, World};
@@ -120,12 +120,10 @@ impl World {
             let gap = if *delay == 0 { "just".to_owned() } else { span_of(*delay) };
             label += &format!(", {gap} after \"{event}\" on {here}");
         }
-        let is_instant = matches!(effect, Effect::Reset { .. } | Effect::Operation { .. });
-        let f = if is_instant { effect.kind().to_owned() } else { format!("start-{}", effect.kind()) };
-        self.ledger.mark_fault(now, f, &label);
+        self.ledger.fault_begins(now, &effect, &label);
         self.faults.fired.push(Fired { fault: index, time: now, cue });
-        let (spans, end) = (&mut self.recorder.trace.faults, if is_instant { now } else { u64::MAX });
-        if !is_instant {
+        let (spans, end) = (&mut self.recorder.trace.faults, if effect.is_instant() { now } else { u64::MAX });
+        if !effect.is_instant() {
             self.faults.states[index].span = Some(spans.len());
             self.agenda.after(lasts, Due::Fault(Change::End(index)));
         }
@@ -211,20 +209,15 @@ impl World {
             Effect::Partition { ref side, bridge, direction, flap } => {
                 self.partition(index, side, bridge, direction, flap)
             }
-            Effect::Crash { host, how } => {
+            Effect::Crash { host, .. } => {
                 let host = self.resolve(index, host).filter(|&host| self.can_be_stopped(host))?;
                 self.faults.down.push(host);
-                let what = match how {
-                    Crash::Kill => "is killed",
-                    Crash::PowerLoss => "loses power",
-                    Crash::TornWrites => "loses power, tearing unsynced writes",
-                };
-                Some((vec![host], format!("{} {what}", self.hosts[host].who)))
+                Some((vec![host], effect.on_process(self.hosts[host].who)?))
             }
             Effect::Pause { host } => {
                 let host = self.resolve(index, host).filter(|&host| self.can_be_stopped(host))?;
                 self.hosts[host].pauses += 1;
-                Some((vec![host], format!("{} pauses", self.hosts[host].who)))
+                Some((vec![host], effect.on_process(self.hosts[host].who)?))
             }
             Effect::Clock { host, jump, drift_percent } => {
                 let host = self.resolve(index, host)?;
@@ -237,7 +230,7 @@ impl World {
                 let admin = self.resolve(index, Who::Admin)?;
                 self.faults.admin.as_ref()?.send((name.clone(), argument)).ok()?;
                 self.agenda.after(0, Due::Wake(admin));
-                Some((vec![admin], format!("{name} {argument}")))
+                Some((vec![admin], effect.on_process(Who::Admin)?))
             }
         }
     }
@@ -299,7 +292,7 @@ impl World {
         let Some(span) = self.faults.states[index].span.take() else { return };
         let span = &mut self.recorder.trace.faults[span];
         span.end = self.agenda.now;
-        self.ledger.mark_fault(span.end, format!("stop-{}", span.kind), &span.label);
+        self.ledger.fault_ends(span);
         let host = span.hosts[0];
         match self.faults.planned[index].effect {
             Effect::Partition { .. } => self.set_cutting(index, false),

@@ -11,8 +11,9 @@ use super::op::{Op, OpError};
 use super::spec::Spec;
 use crate::history::{Event, EventKind, Process};
 use crate::model::Model;
-use crate::sim::case::{Case, ClientPlan, Load, Turn};
+use crate::sim::case::{Case, ClientPlan, Effect, Load, Turn};
 use crate::sim::random::stream;
+use crate::trace::FaultSpan;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Phase {
@@ -197,6 +198,15 @@ impl Ledger {
         if self.clients[client].is_pending {
             self.complete(client, now, &Err(OpError::unknown("its host crashed")));
         }
+    }
+
+    pub fn fault_begins(&mut self, now: u64, effect: &Effect, label: &str) {
+        let start = if effect.is_instant() { "" } else { "start-" };
+        self.mark_fault(now, format!("{start}{}", effect.kind()), label);
+    }
+
+    pub fn fault_ends(&mut self, span: &FaultSpan) {
+        self.mark_fault(span.end, format!("stop-{}", span.kind), &span.label);
     }
 
     pub fn mark_fault(&mut self, now: u64, f: String, label: &str) {
