@@ -260,7 +260,7 @@ impl Cluster<'_> {
                 self.processes[host] = None;
             }
         }
-        self.active.extend((who != Who::Admin).then_some((now + fault.lasts, self.trace.faults.len())));
+        self.active.extend((!fault.effect.is_instant()).then_some((now + fault.lasts, self.trace.faults.len())));
         self.trace.faults.push(FaultSpan { kind: kind.into(), label, hosts: vec![host], start: now, end: now });
         self.fired.push(Fired { fault: index, time: now, cue: None });
         Some(())

@@ -111,13 +111,13 @@ impl Shrinker<'_> {
     /// Each of several faults in a row may only undo the recovery from the one before. Then the last is enough, if
     /// nothing arrives until it.
     fn silence_instead_of_faults(&mut self, random: &mut Rng) -> Result<(), CampaignError> {
-        let (mut case, count) = (self.pinned(), self.result.fired.len());
+        let count = self.result.fired.len();
         if count <= FEW_FAULTS {
             return Ok(());
         }
         let first = random.usize(..count - 1);
         let last = random.usize(first + 1..count).min(first + 3);
-        let (before, fired) = (self.timetable.clone(), &self.result.fired);
+        let (mut case, before, fired) = (self.pinned(), self.timetable.clone(), &self.result.fired);
         let host = case.faults[first].hosts_mut().into_iter().next().map(|&mut host| host);
         self.timetable.silence(host, fired[first].time..fired[last].time);
         case.faults.drain(first..last);

@@ -14,10 +14,10 @@ pub(super) struct Timetable(Vec<(Way, Range<u64>)>);
 
 impl Timetable {
     /// Closes each way from one of the `arrivals` to the next, but for `slack` after each in case its message is late.
-    pub fn new(trace: &Trace, arrivals: impl Iterator<Item = (usize, u64)>, slack: u64) -> Self {
+    pub fn new<'a>(trace: &Trace, arrivals: impl Iterator<Item = (&'a Message, u64)>, slack: u64) -> Self {
         let mut closing_times = BTreeMap::new();
-        let entry = |(message, time): (usize, u64)| {
-            let way = way_of(trace, &trace.messages[message]);
+        let entry = |(message, time): (&Message, u64)| {
+            let way = way_of(trace, message);
             let start = closing_times.insert(way, time + slack).unwrap_or(0);
             (start < time && way.0 != way.1).then_some((way, start..time))
         };
@@ -62,16 +62,16 @@ fn way_of(trace: &Trace, message: &Message) -> Way {
     (name(message.from), name(message.to))
 }
 
-/// The place of each message that arrived, and when it did.
-pub(super) fn arrivals(trace: &Trace) -> impl Iterator<Item = (usize, u64)> {
-    trace.messages.iter().enumerate().filter_map(|(index, message)| Some((index, message.received?)))
+/// Each message that arrived, and when it did.
+pub(super) fn arrivals(trace: &Trace) -> impl Iterator<Item = (&Message, u64)> {
+    trace.messages.iter().filter_map(|message| Some((message, message.received?)))
 }
 
 /// As [`arrivals`], but what came during a pause arrives at its end.
-pub(super) fn readings(trace: &Trace) -> impl Iterator<Item = (usize, u64)> {
+pub(super) fn readings(trace: &Trace) -> impl Iterator<Item = (&Message, u64)> {
     let pauses: Vec<_> = trace.faults.iter().filter(|span| span.kind == FaultKind::Pause.name()).collect();
-    arrivals(trace).map(move |(index, time)| {
-        let own = pauses.iter().filter(|pause| pause.hosts == [trace.messages[index].to]);
-        (index, own.fold(time, |time, pause| if (pause.start..pause.end).contains(&time) { pause.end } else { time }))
+    arrivals(trace).map(move |(message, time)| {
+        let own = pauses.iter().filter(|pause| pause.hosts == [message.to]);
+        (message, own.fold(time, |time, pause| if (pause.start..pause.end).contains(&time) { pause.end } else { time }))
     })
 }
